@@ -1,0 +1,159 @@
+#include "src/plan/tree.h"
+
+#include <stdlib.h>
+
+void ud_list_add(struct ud_list *list, uint32_t item)
+{
+    if (list->count == list->capacity) {
+        uint32_t capacity = list->capacity ? 2 * list->capacity : 32;
+        uint32_t *items = list->broken ? NULL : realloc(list->items, capacity * sizeof *items);
+        if (!items) {
+            list->broken = true;
+            return;
+        }
+        list->items = items;
+        list->capacity = capacity;
+    }
+    list->items[list->count++] = item;
+}
+
+bool ud_list_has(const struct ud_list *list, uint32_t item)
+{
+    for (uint32_t i = 0; i < list->count; i++)
+        if (list->items[i] == item)
+            return true;
+    return false;
+}
+
+/* The binomial, Lamé and LogP-optimal trees are one family. Every reached position sends once
+ * every `gap`, a message colours its receiver `hop` later, and positions are numbered in the order
+ * in which they are reached. Lamé's order k is hop = k and gap = 1; binomial is order 1. */
+enum { MAX_STEPS = 4096 }; /* hop 8 * UD_MAX_K with gap 8 reaches UD_MAX_RANKS in fewer */
+struct wave {
+    uint32_t hop, gap, steps;
+    uint32_t before[MAX_STEPS];  /* positions reached before time t */
+    uint32_t senders[MAX_STEPS]; /* positions that send at time t */
+};
+
+static uint32_t senders_at(const struct wave *wave, uint32_t time, uint32_t earlier)
+{
+    return earlier && time >= earlier ? wave->senders[time - earlier] : 0;
+}
+
+static void spread(struct wave *wave, const struct ud_span *span)
+{
+    wave->hop = span->tree->kind == UD_BINOMIAL ? 1 : span->tree->k;
+    wave->gap = span->tree->kind == UD_OPTIMAL ? span->tree->gap : 1;
+    wave->before[0] = 0;
+    wave->before[1] = wave->senders[0] = 1;
+    uint32_t t = 1;
+    for (; wave->before[t] < span->size; t++) {
+        uint32_t fresh = senders_at(wave, t, wave->hop);
+        wave->senders[t] = fresh + senders_at(wave, t, wave->gap);
+        wave->before[t + 1] = wave->before[t] + fresh;
+    }
+    wave->steps = t;
+}
+
+static uint32_t reached_at(const struct wave *wave, uint32_t position)
+{
+    uint32_t t = 0;
+    while (t + 1 < wave->steps && wave->before[t + 1] <= position)
+        t++;
+    return t;
+}
+
+static void wave_children(const struct ud_span *span, uint32_t position, struct ud_list *children)
+{
+    struct wave wave;
+    spread(&wave, span);
+    uint32_t t = reached_at(&wave, position);
+    uint32_t turn = senders_at(&wave, t, wave.gap) + position - wave.before[t];
+    for (t += wave.hop; t < wave.steps && wave.before[t] + turn < span->size; t += wave.gap)
+        ud_list_add(children, wave.before[t] + turn);
+}
+
+static uint32_t wave_parent(const struct ud_span *span, uint32_t position)
+{
+    struct wave wave;
+    spread(&wave, span);
+    uint32_t t = reached_at(&wave, position);
+    uint32_t turn = position - wave.before[t];
+    for (t -= wave.hop; senders_at(&wave, t, wave.gap) > turn;)
+        t -= wave.gap;
+    return wave.before[t] + turn - senders_at(&wave, t, wave.gap);
+}
+
+/* The first position and the width of the level that holds `position` in a k-ary tree. */
+static uint64_t kary_level(uint32_t k, uint32_t position, uint64_t *width)
+{
+    uint64_t first = k == 1 ? position : 0;
+    for (*width = 1; first + *width <= position; *width *= k)
+        first += *width;
+    return first;
+}
+
+void ud_tree_children(const struct ud_span *span, uint32_t position, struct ud_list *children)
+{
+    const struct ud_tree *tree = span->tree;
+    uint64_t width = 0;
+    switch (tree->kind) {
+    case UD_KARY:
+        kary_level(tree->k, position, &width);
+        for (uint64_t i = 1; i <= tree->k && position + i * width < span->size; i++)
+            ud_list_add(children, (uint32_t)(position + i * width));
+        break;
+    case UD_BINOMIAL_IN_ORDER:
+        for (uint32_t step = (position ? position & -position : UD_MAX_RANKS) / 2; step; step /= 2)
+            if (position + step < span->size)
+                ud_list_add(children, position + step);
+        break;
+    case UD_GIVEN:
+        for (uint32_t child = 1; child < span->size; child++)
+            if (ud_tree_parent(span, child) == position)
+                ud_list_add(children, child);
+        break;
+    default:
+        wave_children(span, position, children);
+    }
+}
+
+uint32_t ud_tree_parent(const struct ud_span *span, uint32_t position)
+{
+    const struct ud_tree *tree = span->tree;
+    if (position == 0)
+        return UD_NOBODY;
+    switch (tree->kind) {
+    case UD_KARY: {
+        uint64_t width = 0;
+        uint64_t first = kary_level(tree->k, position, &width);
+        uint64_t above = width / tree->k;
+        return (uint32_t)(first - above + (position - first) % above);
+    }
+    case UD_BINOMIAL_IN_ORDER:
+        return position & (position - 1);
+    case UD_GIVEN:
+        return (tree->parents[(position + span->root) % span->size] + span->size - span->root) %
+               span->size;
+    default:
+        return wave_parent(span, position);
+    }
+}
+
+uint32_t ud_tree_stray(const uint32_t *parents, uint32_t size, uint32_t root, uint32_t *scratch,
+                       bool *in_cycle)
+{
+    /* Each walk marks its path and stops at a marked rank. Earlier walks all found the root. */
+    scratch[root] = UD_NOBODY;
+    for (uint32_t start = 0; start < size; start++) {
+        uint32_t rank = start;
+        while (!scratch[rank] && parents[rank] != UD_NOBODY) {
+            scratch[rank] = start + 1;
+            rank = parents[rank];
+        }
+        *in_cycle = scratch[rank] == start + 1;
+        if (*in_cycle || !scratch[rank])
+            return rank;
+    }
+    return UD_NOBODY;
+}

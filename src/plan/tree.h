@@ -1,0 +1,43 @@
+/* The trees, as arithmetic on positions. */
+#ifndef UNDYING_PLAN_TREE_H
+#define UNDYING_PLAN_TREE_H
+
+#include "src/plan/plan.h"
+
+/* A growing list. After a failed allocation it stays `broken` and takes no more. */
+struct ud_list {
+    uint32_t *items;
+    uint32_t count, capacity;
+    bool broken;
+};
+
+void ud_list_add(struct ud_list *list, uint32_t item);
+bool ud_list_has(const struct ud_list *list, uint32_t item);
+
+/* A tree over `size` positions. A given tree is stated in ranks, so it needs the root's. */
+struct ud_span {
+    const struct ud_tree *tree;
+    uint32_t size, root;
+};
+
+/* Appends the children of `position` in the order in which it sends to them. */
+void ud_tree_children(const struct ud_span *span, uint32_t position, struct ud_list *children);
+
+/* UD_NOBODY for position 0. */
+uint32_t ud_tree_parent(const struct ud_span *span, uint32_t position);
+
+/* The first rank that `parents` does not lead to `root` from, or UD_NOBODY. `in_cycle` tells
+ * whether that rank is its own ancestor. `scratch` has `size` zeroed entries. */
+uint32_t ud_tree_stray(const uint32_t *parents, uint32_t size, uint32_t root, uint32_t *scratch,
+                       bool *in_cycle);
+
+/* SplitMix64's finaliser: a bijection that scatters neighbouring inputs. */
+static inline uint64_t ud_mix(uint64_t x)
+{
+    x += 0x9e3779b97f4a7c15U;
+    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9U;
+    x = (x ^ (x >> 27)) * 0x94d049bb133111ebU;
+    return x ^ (x >> 31);
+}
+
+#endif
