@@ -1,0 +1,85 @@
+/* The window: a process's bounded store of chunk copies, shared by all its streams.
+ *
+ * A chunk is either kept or spare. Kept ones are owed to somebody: the root's until all have
+ * acknowledged them, a receiver's until the application starts the request. Spare ones serve
+ * forwarding and repair, and give way to any new chunk. Part of each size class can never be kept,
+ * so there is always a spare chunk to be had, and no stream can block another. */
+#ifndef UNDYING_ENGINE_STORE_H
+#define UNDYING_ENGINE_STORE_H
+
+#include <sys/queue.h>
+
+#include "src/engine/wire.h"
+
+enum { UD_CLASSES = 4, UD_MIN_WINDOW = 4 << 20 };
+
+TAILQ_HEAD(ud_chunks, ud_chunk);
+
+/* One stream's chunks, oldest first. */
+struct ud_shelf {
+    struct ud_chunks chunks;
+    uint16_t count, kept[UD_CLASSES];
+};
+
+struct ud_chunk {
+    void *bytes;
+    _Atomic uint64_t *seal;
+    struct ud_shelf *shelf;
+    TAILQ_ENTRY(ud_chunk) on_shelf, in_class;
+    ud_position position;
+    uint32_t length;
+    uint16_t in_flight;
+    uint8_t flags, route; /* of the header: what the root set, and how the chunk came here */
+    uint8_t size_class;
+    bool kept;
+};
+
+struct ud_store {
+    /* Gives a new chunk, with `bytes` and `seal` set. Called at most `capacity` times a class. */
+    struct ud_chunk *(*grow)(struct ud_store *store, uint32_t size);
+    struct ud_class {
+        struct ud_chunks idle; /* free ones, last freed first; then spare ones, oldest first */
+        uint16_t unborn, keepable;
+    } classes[UD_CLASSES];
+};
+
+extern const uint32_t ud_class_size[UD_CLASSES];
+
+uint16_t ud_class_capacity(uint64_t window, int size_class);
+void ud_store_init(struct ud_store *store, uint64_t window,
+                   struct ud_chunk *(*grow)(struct ud_store *, uint32_t));
+
+static inline uint8_t ud_class_of(uint32_t length)
+{
+    uint8_t size_class = 0;
+    while (length > ud_class_size[size_class])
+        size_class++;
+    return size_class;
+}
+
+/* How many chunks of a class a shelf may keep. The share shrinks as the store fills, which leaves
+ * room for the streams that come later. */
+static inline uint32_t ud_store_share(const struct ud_store *store, uint8_t size_class)
+{
+    return 2U * store->classes[size_class].keepable;
+}
+
+static inline bool ud_store_can_keep(const struct ud_store *store, const struct ud_shelf *shelf,
+                                     uint8_t size_class)
+{
+    return shelf->kept[size_class] < ud_store_share(store, size_class);
+}
+
+/* Puts a chunk at the end of the shelf, with its seal changed, for the caller to fill. */
+struct ud_chunk *ud_store_take(struct ud_store *store, struct ud_shelf *shelf, uint32_t length,
+                               bool keep);
+void ud_store_make_spare(struct ud_store *store, struct ud_chunk *chunk);
+void ud_store_release(struct ud_store *store, struct ud_chunk *chunk);
+
+static inline struct ud_payload ud_chunk_payload(const struct ud_chunk *chunk)
+{
+    return (struct ud_payload){chunk->bytes, chunk->seal,
+                               atomic_load_explicit(chunk->seal, memory_order_relaxed)};
+}
+
+#endif

@@ -1,0 +1,18 @@
+#include "src/engine/wire.h"
+
+#include <string.h>
+
+bool ud_decode(const void *packet, size_t size, uint64_t job_key, uint32_t processes,
+               struct ud_frame *frame)
+{
+    struct ud_envelope envelope;
+    if (size < sizeof envelope)
+        return false;
+    memcpy(&envelope, packet, sizeof envelope);
+    const struct ud_header *header = &envelope.header;
+    *frame = (struct ud_frame){*header, {.bytes = (const char *)packet + sizeof envelope}};
+    return envelope.job_key == job_key && header->version == UD_WIRE_VERSION &&
+           header->kind < UD_KINDS && header->sender < processes &&
+           header->length == size - sizeof envelope &&
+           header->length <= (header->kind == UD_DATA ? UD_MAX_CHUNK : 0);
+}

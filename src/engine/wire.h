@@ -1,0 +1,100 @@
+/* The header that every message starts with. Payloads are the user's bytes and nothing else. */
+#ifndef UNDYING_ENGINE_WIRE_H
+#define UNDYING_ENGINE_WIRE_H
+
+#include <stdatomic.h>
+
+#include "src/plan/plan.h"
+
+enum { UD_WIRE_VERSION = 1 };
+
+/* A chunk's place in its stream: the epoch in the upper half, the chunk's index in the lower.
+ * Compared by difference, so epochs may wrap. */
+typedef uint64_t ud_position;
+
+static inline bool ud_before(ud_position a, ud_position b)
+{
+    return (int64_t)(a - b) < 0;
+}
+
+enum ud_kind {
+    /* Between engines. */
+    UD_DATA,     /* the chunk at `position` */
+    UD_NOTICE,   /* correction without payload: the sender has the chunk at `position` */
+    UD_PULL,     /* `sender` lacks the chunks from `position` on */
+    UD_ACK,      /* all live ranks below the sender, in `view`, have all before `position` */
+    UD_PROBE,    /* the root waits for an acknowledgement of all before `position` */
+    UD_STABLE,   /* all live ranks have all before `position` */
+    UD_UNKNOWN,  /* the sender has no such stream, not yet or no longer */
+    UD_CONFLICT, /* ranks have planned this stream with different settings */
+    /* Between runtimes. */
+    UD_PING,
+    UD_PONG,
+    UD_DEATH,
+    UD_VOTE,
+    UD_CALL,
+    UD_DECISION,
+    UD_KINDS,
+};
+
+enum ud_flag {
+    UD_LAST = 1,       /* ends its epoch */
+    UD_PLEASE_ACK = 2, /* acknowledge on delivery */
+    UD_CORRECTION = 4,
+    UD_REPAIR = 8,
+    UD_MORE = 16,     /* ends the answer to a pull, and the sender has more */
+    UD_LEFTWARD = 32, /* checked correction, sent to the left */
+    UD_FINAL = 64,    /* the sender may not be there to repeat this, so do not drop it */
+};
+
+struct ud_key {
+    uint64_t communicator;
+    uint32_t request;
+};
+
+struct ud_header {
+    uint8_t version, kind, flags;
+    uint8_t hops; /* gossip: the sends left; checked correction: the distance, up to 255 */
+    uint32_t sender;
+    uint64_t communicator;
+    uint32_t request;
+    uint32_t view;
+    ud_position position;
+    uint32_t length;    /* of the payload */
+    uint16_t in_flight; /* the chunks before this one that the root had not seen acknowledged */
+    uint16_t signature; /* of the sender's shape */
+};
+_Static_assert(sizeof(struct ud_header) == 40, "a header and 16 bytes fill one cache line's slot");
+
+/* Bytes that their owner may reuse at any time, after changing the seal. A reader copies first and
+ * checks afterwards. */
+struct ud_payload {
+    const void *bytes;
+    const _Atomic uint64_t *seal; /* NULL: valid for the whole call */
+    uint64_t sealed;
+};
+
+static inline bool ud_intact(const struct ud_payload *payload)
+{
+    if (!payload->seal)
+        return true;
+    atomic_thread_fence(memory_order_acquire); /* the copy's loads come before the seal's */
+    return atomic_load_explicit(payload->seal, memory_order_relaxed) == payload->sealed;
+}
+
+struct ud_frame {
+    struct ud_header header;
+    struct ud_payload payload;
+};
+
+/* On a network, a packet is the job's key, the header and the payload, in the hosts' byte order. */
+struct ud_envelope {
+    uint64_t job_key;
+    struct ud_header header;
+};
+
+/* False for a packet that is foreign or malformed. The frame's payload points into `packet`. */
+bool ud_decode(const void *packet, size_t size, uint64_t job_key, uint32_t processes,
+               struct ud_frame *frame);
+
+#endif
