@@ -1,0 +1,106 @@
+/* Undying: MPI broadcasts that are fast and survive dead ranks.
+ *
+ * The calls take MPI's arguments in MPI's order and return MPI error codes. An error first goes to
+ * the communicator's error handler, so set MPI_ERRORS_RETURN to see it. Beyond the classes that MPI
+ * specifies for bad arguments, a broadcast can end with:
+ *
+ *   UNDYING_ERR_PROC_FAILED  the root died before the whole payload came, or this rank was evicted
+ *   MPI_ERR_TRUNCATE         the root sent more than this rank's buffer holds
+ *   MPI_ERR_INFO_VALUE       the ranks made a request with different undying_* info keys
+ *   MPI_ERR_NO_MEM
+ *
+ * The death of any other rank is no error: while the root lives, every live rank gets its bytes.
+ *
+ * The first call on a communicator is collective and may block; later ones are local. MPI_Finalize
+ * shuts the library down. The calls are as thread-safe as the level that MPI was started with. */
+#ifndef UNDYING_H
+#define UNDYING_H
+
+#include <mpi.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define UNDYING_VERSION "0.1.0"
+
+#if defined(MPI_ERR_PROC_FAILED)
+#define UNDYING_ERR_PROC_FAILED MPI_ERR_PROC_FAILED
+#elif defined(MPIX_ERR_PROC_FAILED)
+#define UNDYING_ERR_PROC_FAILED (MPIX_ERR_PROC_FAILED)
+#else
+#define UNDYING_ERR_PROC_FAILED MPI_ERR_OTHER
+#endif
+
+typedef struct undying_request *undying_request;
+#define UNDYING_REQUEST_NULL ((undying_request)0)
+
+/* Sets the library up; collective over MPI_COMM_WORLD. The interposer does this by itself, and so
+ * does the first call on a communicator of all ranks. Until then, broadcasts on smaller
+ * communicators are the MPI's own. Errors: MPI_ERR_ARG for a bad setting. */
+int undying_init(void);
+
+int undying_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm);
+int undying_ibcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm,
+                   undying_request *request);
+
+/* Plans a broadcast once. Info keys undying_<setting> override the environment, and must be the
+ * same on all ranks. Errors: MPI_ERR_INFO_VALUE for a bad value. */
+int undying_bcast_init(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm,
+                       MPI_Info info, undying_request *request);
+
+/* These never wait for another rank and allocate nothing. Ranks may start their requests in
+ * different orders. Errors: MPI_ERR_REQUEST if a request is active or not persistent. */
+int undying_start(undying_request *request);
+int undying_startall(int count, undying_request requests[]);
+
+/* On completion a persistent request becomes inactive, and any other UNDYING_REQUEST_NULL. Null and
+ * inactive requests are complete. If one of several fails, the `all` forms return
+ * MPI_ERR_IN_STATUS, with each request's error in its status. */
+int undying_test(undying_request *request, int *flag, MPI_Status *status);
+int undying_wait(undying_request *request, MPI_Status *status);
+int undying_testall(int count, undying_request requests[], int *flag, MPI_Status statuses[]);
+int undying_waitall(int count, undying_request requests[], MPI_Status statuses[]);
+
+/* Errors: MPI_ERR_REQUEST if the request is null or active. */
+int undying_request_free(undying_request *request);
+
+/* Recovery. */
+
+/* The ranks of `comm` that this rank knows to be dead, in rising order. Writes at most `capacity`
+ * of them; `count` is how many there are. */
+int undying_comm_dead(MPI_Comm comm, int capacity, int ranks[], int *count);
+
+/* Collective over the survivors, whoever dies meanwhile. All get the same `flag`: the bitwise AND
+ * of theirs, and possibly of some that have just died. */
+int undying_comm_agree(MPI_Comm comm, int *flag);
+
+/* Collective over the survivors. All get the same MPI communicator of the survivors, in their old
+ * order. A rank that plays dead gets MPI_COMM_NULL. */
+int undying_comm_shrink(MPI_Comm comm, MPI_Comm *survivors);
+
+/* Trees as graph communicators. All three calls are collective and use the MPI's own collectives,
+ * so no rank may have died. */
+
+/* The tree of a persistent request as a distributed graph, with edges from parent to child. With
+ * `degree` 0, each rank has exactly its own neighbours. Otherwise each has one source and `degree`
+ * destinations, and a missing one is MPI_PROC_NULL: neighbourhood collectives leave its slot
+ * untouched. Errors: MPI_ERR_ARG if a rank has more than `degree` children. */
+int undying_request_graph(undying_request request, int degree, MPI_Comm *graph);
+
+/* As undying_bcast_init, along the caller's own tree. Each rank lists its neighbours in any order:
+ * its children, with or without its parent. MPI_PROC_NULL entries are skipped. Errors:
+ * MPI_ERR_TOPOLOGY, with a message that names a rank that is in a cycle or cannot be reached. */
+int undying_bcast_init_tree(void *buffer, MPI_Count count, MPI_Datatype type, int root,
+                            MPI_Comm comm, int degree, const int neighbours[], MPI_Info info,
+                            undying_request *request);
+
+/* The same, with the neighbours of a graph or distributed-graph communicator. */
+int undying_bcast_init_graph(void *buffer, MPI_Count count, MPI_Datatype type, int root,
+                             MPI_Comm graph, MPI_Info info, undying_request *request);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,13 @@
+/* Each command takes its own name as argv[0] and returns the exit status. */
+#ifndef UNDYING_CLI_COMMANDS_H
+#define UNDYING_CLI_COMMANDS_H
+
+int ud_map_command(int argc, char **argv);
+int ud_options_command(int argc, char **argv);
+int ud_ping_command(int argc, char **argv);
+int ud_plan_command(int argc, char **argv);
+int ud_run_command(int argc, char **argv);
+int ud_sim_command(int argc, char **argv);
+int ud_wireup_command(int argc, char **argv);
+
+#endif

@@ -1,0 +1,49 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/cli/cli.h"
+#include "src/cli/commands.h"
+#include "undying.h"
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"options", ud_options_command, "list the settings"},
+};
+enum { COMMANDS = sizeof commands / sizeof *commands };
+
+static void print_usage(FILE *out)
+{
+    fputs("usage: undying COMMAND [OPTIONS]\n\n", out);
+    for (size_t i = 0; i < COMMANDS; i++)
+        fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+    fputs("\nEach command has --help.\n", out);
+}
+
+static int dispatch(int argc, char **argv)
+{
+    for (size_t i = 0; i < COMMANDS; i++)
+        if (strcmp(argv[0], commands[i].name) == 0)
+            return commands[i].run(argc, argv);
+    if (strcmp(argv[0], "--version") == 0)
+        puts("undying " UNDYING_VERSION);
+    else if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help"))
+        print_usage(stdout);
+    else
+        ud_die(UD_EXIT_USAGE, "\"%s\" is not a command; see `undying --help`", argv[0]);
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return UD_EXIT_USAGE;
+    }
+    int status = dispatch(argc - 1, argv + 1);
+    if (fflush(stdout) || ferror(stdout))
+        ud_die(EXIT_FAILURE, "cannot write the output");
+    return status;
+}

@@ -1,0 +1,36 @@
+/* An MPI datatype, decoded so that any range of its packed bytes can be copied without MPI. */
+#ifndef UNDYING_DATATYPE_LAYOUT_H
+#define UNDYING_DATATYPE_LAYOUT_H
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Immutable and counted, so it outlives its datatype and any thread may use it. */
+struct ud_layout;
+
+/* `count` elements of a type, relative to the buffer's address. */
+struct ud_elements {
+    uint64_t size;            /* packed */
+    struct ud_layout *layout; /* NULL: the bytes are dense, from `offset` on */
+    MPI_Aint offset;
+};
+
+/* Takes a reference on the layout, if there is one. Thread-safe. Returns an MPI error class, and
+ * calls no error handler: MPI_ERR_TYPE for a null type, MPI_ERR_COUNT for a negative count or a
+ * size beyond 63 bits, or MPI_ERR_NO_MEM. */
+int ud_describe(MPI_Count count, MPI_Datatype type, struct ud_elements *elements);
+void ud_layout_release(struct ud_layout *layout);
+
+/* `offset` and `length` count packed bytes, and may span elements. These allocate nothing. */
+void ud_layout_gather(const struct ud_layout *layout, const void *buffer, uint64_t offset, void *to,
+                      size_t length);
+void ud_layout_scatter(const struct ud_layout *layout, void *buffer, uint64_t offset,
+                       const void *from, size_t length);
+
+/* Called once after MPI's start, and once before its end. */
+int ud_layouts_open(void);
+void ud_layouts_close(void);
+
+#endif

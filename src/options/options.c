@@ -1,0 +1,263 @@
+#include "src/options/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { WORD_SIZE = 64 };
+
+struct unit {
+    const char *name;
+    int64_t value;
+};
+
+/* Largest first: a value is printed in the first unit that divides it. */
+static const struct unit byte_units[] = {{"TiB", INT64_C(1) << 40},
+                                         {"GiB", 1 << 30},
+                                         {"MiB", 1 << 20},
+                                         {"KiB", 1 << 10},
+                                         {"B", 1},
+                                         {"g", 1 << 30},
+                                         {"m", 1 << 20},
+                                         {"k", 1 << 10},
+                                         {"gb", 1000000000},
+                                         {"mb", 1000000},
+                                         {"kb", 1000},
+                                         {NULL, 0}};
+static const struct unit time_units[] = {
+    {"h", INT64_C(3600000000000)}, {"s", 1000000000},   {"ms", 1000000}, {"us", 1000}, {"ns", 1},
+    {"min", INT64_C(60000000000)}, {"sec", 1000000000}, {"µs", 1000},    {NULL, 0}};
+static const struct unit no_units[] = {{"", 1}, {NULL, 0}};
+static const char *const truths[] = {"off", "on", "0", "1", "no", "yes", "false", "true", NULL};
+
+static const struct unit *units_of(const struct ud_option *option)
+{
+    return option->type == UD_BYTES      ? byte_units
+           : option->type == UD_DURATION ? time_units
+                                         : no_units;
+}
+
+static bool is_padding(char c)
+{
+    return isspace((unsigned char)c) || c == '"' || c == '\'';
+}
+
+/* `text` in lower case, without the spaces and quotes around it. False if it is too long. */
+static bool normalize(const char *text, char word[WORD_SIZE])
+{
+    while (is_padding(*text))
+        text++;
+    size_t length = strlen(text);
+    while (length && is_padding(text[length - 1]))
+        length--;
+    if (length >= WORD_SIZE)
+        return false;
+    for (size_t i = 0; i < length; i++)
+        word[i] = (char)(text[i] == '-' && i && !isdigit((unsigned char)text[i + 1])
+                             ? '_'
+                             : tolower((unsigned char)text[i]));
+    word[length] = '\0';
+    return true;
+}
+
+const struct ud_option *ud_option_named(const char *name)
+{
+    char word[WORD_SIZE];
+    for (size_t i = 0; normalize(name, word) && i < ud_option_count; i++)
+        if (strcmp(word, ud_options[i].name) == 0)
+            return &ud_options[i];
+    return NULL;
+}
+
+static bool parse_word(const char *const *words, const char *word, int64_t *value)
+{
+    for (*value = 0; words[*value]; ++*value) {
+        const char *choice = words[*value];
+        if (strcmp(word, choice) == 0 ||
+            (strncmp(choice, "tree_", 5) == 0 && strcmp(word, choice + 5) == 0))
+            return true;
+    }
+    return false;
+}
+
+/* Read by hand, since strtod would follow the application's locale. */
+static bool parse_quantity(const struct ud_option *option, const char *word, int64_t *value)
+{
+    char *rest = NULL;
+    errno = 0;
+    int64_t whole = strtoll(word, &rest, 10);
+    if (errno || *word == '-' ||
+        (rest == word && !(*word == '.' && isdigit((unsigned char)word[1]))))
+        return false;
+    double fraction = 0;
+    if (*rest == '.' && option->type != UD_NUMBER)
+        for (double digit = 0.1; isdigit((unsigned char)*++rest);
+             digit /= 10) // NOLINT(*FloatLoopCounter,cert-flp30-c)
+            fraction += digit * (*rest - '0');
+    rest += strspn(rest, " ");
+
+    int64_t scale = *rest ? 0 : option->unit ? option->unit : 1;
+    for (const struct unit *unit = units_of(option); *rest && unit->name; unit++)
+        if (strcasecmp(rest, unit->name) == 0)
+            scale = unit->value;
+    return scale && !__builtin_mul_overflow(whole, scale, value) &&
+           !__builtin_add_overflow(*value, (int64_t)(fraction * (double)scale + 0.5), value) &&
+           *value >= option->min && *value <= option->max;
+}
+
+bool ud_parse_ranks(const char *text, uint32_t ranks, bool *listed)
+{
+    static const char separators[] = ",; \t\r\n\"'";
+    for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
+        unsigned long bounds[2] = {0, 0};
+        for (int side = 0; side < 2; side++) {
+            char *end = NULL;
+            if (!isdigit((unsigned char)*text))
+                return false;
+            bounds[side] = bounds[1] = strtoul(text, &end, 10);
+            text = end + strspn(end, " ");
+            if (side || *text != '-')
+                break;
+            text += 1 + strspn(text + 1, " ");
+        }
+        if (bounds[0] > bounds[1] || bounds[1] >= ranks)
+            return false;
+        if (listed)
+            memset(listed + bounds[0], true, bounds[1] - bounds[0] + 1);
+    }
+    return true;
+}
+
+static bool allows_auto(const struct ud_option *option)
+{
+    return option->type != UD_CHOICE && strcmp(option->fallback, "auto") == 0;
+}
+
+static bool parse_value(const struct ud_option *option, const char *text, void *field)
+{
+    if (ud_option_is_text(option)) {
+        if (option->type == UD_RANKS && !ud_parse_ranks(text, UD_MAX_RANKS, NULL))
+            return false;
+        *(const char **)field = text;
+        return true;
+    }
+    char word[WORD_SIZE];
+    int64_t value = UD_CHOOSE;
+    bool valid = normalize(text, word) && (*word || normalize(option->fallback, word));
+    if (option->type == UD_CHOICE) {
+        valid = valid && parse_word(option->choices, word, &value);
+    } else if (option->type == UD_SWITCH_ON_OFF) {
+        valid = valid && parse_word(truths, word, &value);
+        value %= 2;
+    } else if (valid && !(allows_auto(option) && strcmp(word, "auto") == 0)) {
+        valid = parse_quantity(option, word, &value);
+    }
+    if (valid)
+        *(int64_t *)field = value;
+    return valid;
+}
+
+bool ud_option_parse(const struct ud_option *option, const char *spelling, const char *text,
+                     void *target, char message[UD_MESSAGE_SIZE])
+{
+    if (parse_value(option, text, (char *)target + option->offset))
+        return true;
+    char allowed[UD_MESSAGE_SIZE / 2];
+    ud_option_allowed(option, allowed, sizeof allowed);
+    snprintf(message, UD_MESSAGE_SIZE, "%.64s=\"%.100s\" is not valid; allowed: %s", spelling, text,
+             allowed);
+    return false;
+}
+
+struct ud_settings ud_default_settings(void)
+{
+    struct ud_settings settings = {0};
+    for (const struct ud_option *option = ud_options; option < ud_options + ud_option_count;
+         option++)
+        parse_value(option, option->fallback, (char *)&settings + option->offset);
+    return settings;
+}
+
+void ud_option_variable(const struct ud_option *option, char *name, size_t size)
+{
+    snprintf(name, size, "UNDYING_%s", option->name);
+    for (; *name; name++)
+        *name = (char)toupper((unsigned char)*name);
+}
+
+bool ud_settings_from_environment(struct ud_settings *settings, char message[UD_MESSAGE_SIZE])
+{
+    for (const struct ud_option *option = ud_options; option < ud_options + ud_option_count;
+         option++) {
+        char own[WORD_SIZE];
+        ud_option_variable(option, own, sizeof own);
+        const char *names[] = {own, option->aliases[0], option->aliases[1], NULL};
+        for (const char **name = names; *name; name++) {
+            const char *text = getenv(*name);
+            if (!text || !*text)
+                continue;
+            if (!ud_option_parse(option, *name, text, settings, message))
+                return false;
+            break;
+        }
+    }
+    return true;
+}
+
+static void format_quantity(const struct ud_option *option, int64_t value, char *text, size_t size)
+{
+    const struct unit *unit = units_of(option);
+    while (value % unit->value)
+        unit++;
+    snprintf(text, size, "%" PRId64 "%s", value / unit->value, value ? unit->name : "");
+}
+
+void ud_option_format(const struct ud_option *option, const void *target, char *text, size_t size)
+{
+    const void *field = (const char *)target + option->offset;
+    if (ud_option_is_text(option)) {
+        snprintf(text, size, "%s", *(const char *const *)field);
+        return;
+    }
+    int64_t value = *(const int64_t *)field;
+    if (option->type == UD_CHOICE || option->type == UD_SWITCH_ON_OFF)
+        snprintf(text, size, "%s", (option->choices ? option->choices : truths)[value]);
+    else if (value == UD_CHOOSE)
+        snprintf(text, size, "auto");
+    else
+        format_quantity(option, value, text, size);
+}
+
+void ud_option_allowed(const struct ud_option *option, char *text, size_t size)
+{
+    char low[WORD_SIZE];
+    char high[WORD_SIZE];
+    switch (option->type) {
+    case UD_CHOICE:
+        for (size_t i = 0, used = 0; option->choices[i] && used < size; i++)
+            used += (size_t)snprintf(text + used, size - used, "%s%s", i ? ", " : "",
+                                     option->choices[i]);
+        break;
+    case UD_SWITCH_ON_OFF:
+        snprintf(text, size, "on, off");
+        break;
+    case UD_RANKS:
+        snprintf(text, size, "ranks and ranges, such as 1,4-6");
+        break;
+    case UD_PATH:
+    case UD_TEXT:
+        snprintf(text, size, option->type == UD_PATH ? "a file name" : "text");
+        break;
+    default:
+        format_quantity(option, option->min, low, sizeof low);
+        format_quantity(option, option->max, high, sizeof high);
+        snprintf(text, size, "%s%s %s %s%s", allows_auto(option) ? "auto, " : "", low,
+                 option->max == INT64_MAX ? "or" : "to", option->max == INT64_MAX ? "more" : high,
+                 option->unit == 0      ? ""
+                 : option->unit == 1000 ? " (a bare number is in us)"
+                                        : " (a bare number is in s)");
+    }
+}
