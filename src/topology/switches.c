@@ -1,0 +1,270 @@
+/* The file of switches. Every host in it is spelled out and sorted, so that a conflict is found
+ * whichever hosts the job happens to run on. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/topology/text.h"
+#include "src/topology/topology.h"
+
+enum { NAME_SIZE = 256, MAX_HOSTS = 1 << 20, MAX_DIGITS = 9 };
+
+static const char separators[] = " \t,;:=|\"'";
+
+struct host {
+    char *name;
+    uint32_t owner; /* its switch */
+    size_t line;
+};
+
+struct reader {
+    struct ud_text text;
+    const char **switches;
+    struct host *hosts;
+    size_t switch_count, host_count;
+    uint32_t owner; /* the switch of the current line */
+};
+
+/* Arrays double whenever their length is a power of two. NULL if out of memory. */
+static void *with_room(void *items, size_t count, size_t size)
+{
+    return count & (count - 1) ? items : reallocarray(items, count ? 2 * count : 1, size);
+}
+
+static bool begin_switch(struct reader *reader, const char *name)
+{
+    for (reader->owner = (uint32_t)reader->switch_count; reader->owner--;)
+        if (strcasecmp(reader->switches[reader->owner], name) == 0)
+            return true;
+    const char **switches = with_room(reader->switches, reader->switch_count, sizeof *switches);
+    if (!switches)
+        return ud_text_fail(&reader->text, "out of memory");
+    reader->switches = switches;
+    reader->owner = (uint32_t)reader->switch_count++;
+    switches[reader->owner] = name;
+    return true;
+}
+
+static bool add_host(struct reader *reader, const char *name, size_t length)
+{
+    if (reader->host_count == MAX_HOSTS)
+        return ud_text_fail(&reader->text, "more than %d hosts", MAX_HOSTS);
+    struct host *hosts = with_room(reader->hosts, reader->host_count, sizeof *hosts);
+    reader->hosts = hosts ? hosts : reader->hosts;
+    char *copy = hosts ? strndup(name, length - (name[length - 1] == '.')) : NULL;
+    if (!copy)
+        return ud_text_fail(&reader->text, "out of memory");
+    hosts[reader->host_count++] = (struct host){copy, reader->owner, reader->text.line};
+    return true;
+}
+
+/* Returns the number of digits, or 0. */
+static int read_number(const char **cursor, unsigned long *number)
+{
+    *cursor += strspn(*cursor, " ");
+    size_t digits = strspn(*cursor, "0123456789");
+    *number = strtoul(*cursor, NULL, 10);
+    *cursor += digits + strspn(*cursor + digits, " ");
+    return digits <= MAX_DIGITS ? (int)digits : 0;
+}
+
+/* Adds every host that continues the first `length` bytes of `name` with `rest` of `pattern`. */
+static bool expand(struct reader *reader, const char *pattern, const char *rest, char *name,
+                   size_t length)
+{
+    while (length < NAME_SIZE - MAX_DIGITS - 1 && *rest &&
+           (isalnum((unsigned char)*rest) || strchr("-_.", *rest)))
+        name[length++] = *rest++;
+    if (!*rest)
+        return add_host(reader, name, length);
+    const char *close = strchr(rest, ']');
+    if (*rest != '[' || !close || length >= NAME_SIZE - MAX_DIGITS - 1)
+        return ud_text_fail(
+            &reader->text, "\"%.100s\" is not a host name or a range such as node[01-16]", pattern);
+    while (rest != close) {
+        unsigned long first = 0;
+        rest++;
+        int width = read_number(&rest, &first);
+        unsigned long last = first;
+        if (*rest == '-' && (rest++, !read_number(&rest, &last)))
+            width = 0;
+        if (!width || first > last || (*rest != ',' && rest != close))
+            return ud_text_fail(&reader->text,
+                                "\"%.100s\" needs rising numbers, as in node[01-16,20]", pattern);
+        for (unsigned long number = first; number <= last; number++) {
+            int digits = snprintf(name + length, MAX_DIGITS + 1, "%0*lu", width, number);
+            if (!expand(reader, pattern, close + 1, name, length + (size_t)digits))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Cuts the next word off a line; brackets hide separators. A key is a word before '='. */
+static char *next_word(char **cursor, bool *is_key)
+{
+    char *word = *cursor + strspn(*cursor, separators);
+    char *end = word;
+    for (bool hidden = false; *end && (hidden || !strchr(separators, *end)); end++)
+        hidden = *end == '[' || (hidden && *end != ']');
+    *is_key = end[strspn(end, " \t")] == '=';
+    *cursor = end + (*end != '\0');
+    *end = '\0';
+    return *word ? word : NULL;
+}
+
+/* In Slurm's form, only the values of Nodes= are hosts; switches of switches list none. */
+static bool read_line(struct reader *reader, char *line)
+{
+    bool is_key = false;
+    const char *name = next_word(&line, &is_key);
+    if (!name || (is_key && strcasecmp(name, "BlockSizes") == 0))
+        return true;
+    bool slurm = is_key && (!strcasecmp(name, "SwitchName") || !strcasecmp(name, "BlockName"));
+    if (slurm && (!(name = next_word(&line, &is_key)) || is_key))
+        return ud_text_fail(&reader->text, "the switch has no name");
+
+    size_t before = reader->host_count;
+    bool in_hosts = !slurm;
+    for (const char *word; (word = next_word(&line, &is_key));) {
+        char host[NAME_SIZE];
+        if (is_key) {
+            in_hosts = strcasecmp(word, "Nodes") == 0;
+            if (!in_hosts && strcasecmp(word, "Switches") != 0 &&
+                strcasecmp(word, "LinkSpeed") != 0)
+                return ud_text_fail(&reader->text,
+                                    "\"%.100s=\" is not Nodes=, Switches= or LinkSpeed=", word);
+            slurm = true;
+        } else if (in_hosts &&
+                   !(begin_switch(reader, name) && expand(reader, word, word, host, 0))) {
+            return false;
+        }
+    }
+    return slurm || reader->host_count > before ||
+           ud_text_fail(&reader->text, "switch \"%.100s\" has no hosts; write them after its name",
+                        name);
+}
+
+static bool read_lines(struct reader *reader)
+{
+    for (char *line; (line = ud_text_line(&reader->text));) {
+        /* A backslash at the end joins the next line, which lies right behind in the buffer. */
+        for (char *part = line; part;) {
+            char *end = strchrnul(part, '#');
+            while (end > part && isspace((unsigned char)end[-1]))
+                end--;
+            *end = '\0';
+            part = end > part && end[-1] == '\\' ? ud_text_line(&reader->text) : NULL;
+            if (part)
+                memset(end - 1, ' ', (size_t)(part - end + 1));
+        }
+        if (!read_line(reader, line))
+            return false;
+    }
+    reader->text.line = 0;
+    return reader->host_count || ud_text_fail(&reader->text, "no switch with hosts is listed");
+}
+
+/* Ignores case. A dot sorts first, so a short name is followed by its qualified forms. */
+static int compare_names(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        int left = *a == '.' ? 1 : tolower((unsigned char)*a);
+        int right = *b == '.' ? 1 : tolower((unsigned char)*b);
+        if (left != right || !left)
+            return left - right;
+    }
+}
+
+static int by_name(const void *left, const void *right)
+{
+    const struct host *a = left;
+    const struct host *b = right;
+    int order = compare_names(a->name, b->name);
+    return order ? order : (a->line > b->line) - (a->line < b->line);
+}
+
+/* Whether `name` is `stem`, perhaps with a domain. */
+static bool qualifies(const char *name, const char *stem)
+{
+    size_t length = strlen(stem);
+    return strncasecmp(name, stem, length) == 0 && (!name[length] || name[length] == '.');
+}
+
+static bool agree(struct reader *reader, const char *name, const struct host *a,
+                  const struct host *b)
+{
+    if (a->owner == b->owner)
+        return true;
+    if (a->line > b->line)
+        return agree(reader, name, b, a);
+    reader->text.line = b->line;
+    return ud_text_fail(&reader->text,
+                        "host %.80s is under switch %.60s, but line %zu has it under %.60s", name,
+                        reader->switches[b->owner], a->line, reader->switches[a->owner]);
+}
+
+static bool sort_hosts(struct reader *reader)
+{
+    qsort(reader->hosts, reader->host_count, sizeof *reader->hosts, by_name);
+    const struct host *stem = reader->hosts;
+    for (const struct host *host = stem; host < reader->hosts + reader->host_count; host++) {
+        if (!qualifies(host->name, stem->name))
+            stem = host;
+        if (!agree(reader, stem->name, stem, host))
+            return false;
+    }
+    return true;
+}
+
+static const struct host *first_from(const struct reader *reader, const char *name)
+{
+    size_t low = 0;
+    for (size_t high = reader->host_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_names(reader->hosts[middle].name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return reader->hosts + low;
+}
+
+/* The file may know the host by a longer name, or by a shorter one. */
+static bool look_up(struct reader *reader, const char *name, uint32_t *owner)
+{
+    const struct host *end = reader->hosts + reader->host_count;
+    const struct host *first = first_from(reader, name);
+    *owner = (uint32_t)reader->switch_count;
+    for (const struct host *host = first; host < end && qualifies(host->name, name); host++) {
+        if (!agree(reader, name, first, host))
+            return false;
+        *owner = host->owner;
+    }
+    char stem[NAME_SIZE];
+    snprintf(stem, sizeof stem, "%s", name);
+    for (char *dot; *owner == reader->switch_count && (dot = strrchr(stem, '.'));) {
+        *dot = '\0';
+        const struct host *host = first_from(reader, stem);
+        if (host < end && compare_names(host->name, stem) == 0)
+            *owner = host->owner;
+    }
+    return true;
+}
+
+bool ud_read_switches(const char *path, size_t count, const char *const *hosts, uint32_t *switch_of,
+                      char message[512])
+{
+    struct reader reader = {0};
+    bool valid =
+        ud_text_open(&reader.text, path, message) && read_lines(&reader) && sort_hosts(&reader);
+    for (size_t i = 0; valid && i < count; i++)
+        valid = look_up(&reader, hosts[i], &switch_of[i]);
+    for (size_t i = 0; i < reader.host_count; i++)
+        free(reader.hosts[i].name);
+    free(reader.hosts);
+    free(reader.switches);
+    free(reader.text.bytes);
+    return valid;
+}
