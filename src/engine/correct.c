@@ -11,6 +11,14 @@ static struct ud_frame correction_for(const struct ud_stream *stream, const stru
     return frame;
 }
 
+/* A rank walks for the latest chunk that it has heard of. False if `position` is older. */
+static bool turn_to(struct ud_walk *walk, ud_position position)
+{
+    if (ud_before(walk->position, position))
+        *walk = (struct ud_walk){.position = position};
+    return walk->position == position;
+}
+
 void ud_correct(struct ud_stream *stream, const struct ud_chunk *chunk,
                 const struct ud_header *cause)
 {
@@ -23,18 +31,19 @@ void ud_correct(struct ud_stream *stream, const struct ud_chunk *chunk,
             ud_send(stream, schedule->corrections.process[i], &frame);
 
     /* A rank that a walker has coloured lies in a gap that the walker goes on to close. */
-    if (schedule->ring && !(cause && cause->flags & UD_CORRECTION)) {
-        stream->walk = (struct ud_walk){
-            .position = chunk->position, .limit = {UINT32_MAX, UINT32_MAX}, .active = true};
+    if (schedule->walks && turn_to(&stream->walk, chunk->position) &&
+        !(cause && cause->flags & UD_CORRECTION)) {
+        stream->walk.active = true;
         ud_note_progress(stream);
     }
 }
 
+/* The walker may be heard before the chunk is here, and will not be heard again. */
 void ud_hear_walker(struct ud_stream *stream, const struct ud_header *header)
 {
     struct ud_walk *walk = &stream->walk;
     uint32_t *limit = &walk->limit[header->flags & UD_LEFTWARD ? 0 : 1];
-    if (header->position == walk->position && header->hops && header->hops < *limit)
+    if (turn_to(walk, header->position) && (!*limit || header->hops < *limit))
         *limit = header->hops;
 }
 
@@ -43,7 +52,9 @@ ud_time ud_walk(struct ud_stream *stream, ud_time now)
     struct ud_walk *walk = &stream->walk;
     if (now < walk->due)
         return walk->due;
-    bool open[2] = {walk->sent[0] < walk->limit[0], walk->sent[1] < walk->limit[1]};
+    bool open[2];
+    for (int side = 0; side < 2; side++)
+        open[side] = !walk->limit[side] || walk->sent[side] < walk->limit[side];
     const struct ud_chunk *chunk = ud_find_chunk(stream, walk->position);
     walk->active = chunk && (open[0] || open[1]) &&
                    walk->sent[0] + walk->sent[1] + 1 < stream->schedule->ring_size;

@@ -42,7 +42,7 @@ static void forward(struct ud_stream *stream, const struct ud_chunk *chunk,
     }
     if (schedule->casts)
         ud_send(stream, UD_NODE_MATES, &frame);
-    if (schedule->corrections.count || schedule->ring)
+    if (schedule->corrections.count || schedule->walks)
         ud_correct(stream, chunk, cause);
     frame.header.flags |= UD_REPAIR;
     for (uint32_t i = 0; i < schedule->orphans.count && !stream->engine->no_repair; i++)
@@ -129,8 +129,10 @@ void ud_issue(struct ud_stream *stream)
         gather(stream, transfer, transfer->moved, chunk);
         forward(stream, chunk, NULL);
         advance(stream, chunk->length, chunk->flags);
-        if (!stream->schedule->children.count || stream->engine->no_repair)
+        if (!stream->schedule->children.count)
             ud_stabilize(stream, stream->received);
+        else if (stream->engine->no_repair) /* checked correction still needs the last chunk */
+            ud_stabilize(stream, chunk->position);
     }
 }
 
@@ -242,6 +244,8 @@ static bool accept(struct ud_stream *stream, const struct ud_frame *frame)
     stream->asked = false;
     if (stream->current)
         count_delivery(stream, header->length, header->flags);
+    if (header->flags & UD_PLEASE_ACK) /* at worst, each chunk in flight was an epoch */
+        ud_stabilize(stream, ((header->position >> 32) - header->in_flight) << 32);
     return true;
 }
 

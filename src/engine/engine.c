@@ -12,7 +12,7 @@ static uint64_t missed_bit(uint64_t communicator, uint32_t request)
     return (uint64_t)1 << ud_mix(communicator + request) % 64;
 }
 
-static void fail(struct ud_stream *stream, enum ud_fault fault)
+void ud_fail(struct ud_stream *stream, enum ud_fault fault)
 {
     if (!stream->fault)
         stream->fault = (uint8_t)fault;
@@ -66,9 +66,9 @@ static void adopt(struct ud_stream *stream, const struct ud_schedule *schedule)
     for (uint32_t i = 0; stream->child_acks && i < children; i++)
         stream->child_acks[i] = stream->stable;
     if (children && !stream->child_acks)
-        fail(stream, UD_NO_MEMORY);
+        ud_fail(stream, UD_NO_MEMORY);
     if (schedule->root_dead)
-        fail(stream, UD_ROOT_DEAD);
+        ud_fail(stream, UD_ROOT_DEAD);
 }
 
 void ud_stream_open(struct ud_stream *stream, struct ud_engine *engine, struct ud_key key,
@@ -82,13 +82,15 @@ void ud_stream_open(struct ud_stream *stream, struct ud_engine *engine, struct u
                                  .received = first,
                                  .offered = first,
                                  .requested = first,
-                                 .donor = UD_NOBODY};
+                                 .donor = UD_NOBODY,
+                                 .walk.position = first};
     TAILQ_INIT(&stream->shelf.chunks);
     adopt(stream, schedule);
     uint64_t bit = missed_bit(key.communicator, key.request);
     if (engine->missed & bit)
         stream->donor = schedule->source;
     engine->missed &= ~bit;
+    ud_recall_dispute(stream);
 }
 
 void ud_stream_start(struct ud_stream *stream, struct ud_transfer *transfer)
@@ -109,7 +111,7 @@ void ud_stream_start(struct ud_stream *stream, struct ud_transfer *transfer)
     if (!stream->schedule->is_root)
         ud_deliver_early(stream);
     if (stream->fault)
-        fail(stream, stream->fault);
+        ud_fail(stream, stream->fault);
     else if (stream->schedule->is_root)
         ud_issue(stream);
     else if (stream->current && stream->donor != UD_NOBODY)
@@ -121,8 +123,11 @@ static void on_control(struct ud_stream *stream, const struct ud_header *header)
     const struct ud_schedule *schedule = stream->schedule;
     switch (header->kind) {
     case UD_NOTICE: /* The tree's copy is likely on its way: ask only when patience runs out. */
-        if (!ud_before(header->position, stream->received) && stream->current)
-            stream->donor = header->sender;
+        if (ud_before(header->position, stream->received) || !stream->current)
+            break;
+        stream->donor = header->sender;
+        if (stream->retries > 1) /* the wait has grown while the root was late */
+            ud_note_progress(stream);
         break;
     case UD_PULL:
         ud_on_pull(stream, header);
@@ -153,20 +158,13 @@ static void on_control(struct ud_stream *stream, const struct ud_header *header)
 void ud_stream_receive(struct ud_stream *stream, const struct ud_frame *frame)
 {
     const struct ud_header *header = &frame->header;
-    if (header->signature != stream->schedule->signature || header->kind == UD_CONFLICT) {
-        stream->rival =
-            header->kind == UD_CONFLICT ? (uint16_t)header->position : header->signature;
-        if (stream->rival == stream->schedule->signature)
-            stream->rival = header->signature;
-        fail(stream, UD_DISAGREED);
-    }
-    if (stream->fault == UD_DISAGREED && header->kind != UD_CONFLICT)
-        ud_signal(stream, header->sender, UD_CONFLICT, stream->rival);
+    if (header->signature != stream->schedule->signature || header->kind == UD_CONFLICT)
+        ud_on_conflict(stream, header);
     else if (!stream->fault && header->kind != UD_DATA)
         on_control(stream, header);
     else if (!stream->fault && !stream->schedule->is_root)
         ud_on_data(stream, frame);
-    if (header->flags & UD_CORRECTION && stream->walk.active)
+    if (header->flags & UD_CORRECTION && stream->schedule->walks)
         ud_hear_walker(stream, header);
     depart(stream);
 }
@@ -191,7 +189,7 @@ void ud_stream_replan(struct ud_stream *stream, const struct ud_schedule *schedu
 
 void ud_stream_fail(struct ud_stream *stream, enum ud_fault fault)
 {
-    fail(stream, fault);
+    ud_fail(stream, fault);
     depart(stream);
 }
 
@@ -211,6 +209,8 @@ bool ud_engine_stray(struct ud_engine *engine, const struct ud_header *header,
 {
     if (header->kind == UD_DATA)
         engine->missed |= missed_bit(header->communicator, header->request);
+    if (header->kind == UD_CONFLICT)
+        ud_remember_dispute(engine, header);
     *reply = *header;
     reply->kind = UD_UNKNOWN;
     reply->sender = engine->self;

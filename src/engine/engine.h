@@ -70,14 +70,15 @@ struct ud_stream {
     /* Checked correction of one chunk. Side 0 is the right. */
     struct ud_walk {
         ud_position position;
-        uint32_t sent[2], limit[2];
+        uint32_t sent[2], limit[2]; /* a limit of 0: no walker was heard from on that side */
         ud_time due;
         bool active;
     } walk;
 };
 
 struct ud_host {
-    /* May drop the frame, unless it is UD_FINAL. Must not call the engine. */
+    /* May drop the frame, unless it is UD_FINAL. `to` may be known dead. Must not call the
+     * engine. */
     void (*send)(struct ud_stream *stream, uint32_t to, const struct ud_frame *frame);
     void (*gather)(const struct ud_transfer *transfer, uint64_t offset, void *to, size_t length);
     void (*scatter)(const struct ud_transfer *transfer, uint64_t offset, const void *from,
@@ -99,6 +100,7 @@ struct ud_engine {
     struct ud_store store;
     LIST_HEAD(, ud_stream) timers;
     uint64_t missed; /* a Bloom filter of the streams whose data came before they were open */
+    struct ud_dispute *disputes;  /* streams that were found disagreed while not open */
     uint64_t corrected, repaired; /* broadcasts that arrived that way */
 };
 
@@ -118,11 +120,15 @@ void ud_stream_fail(struct ud_stream *stream, enum ud_fault fault);
  * may come from within this or any later call on the stream, or from a tick. */
 void ud_stream_close(struct ud_stream *stream);
 
-/* A frame for a stream that is not open. True if `reply` is to go back to its sender. */
+/* A frame for a stream that is not open. True if `reply` is to go back to its sender. Peers need
+ * that answer to close, so a process gives it until all have closed their streams. */
 bool ud_engine_stray(struct ud_engine *engine, const struct ud_header *header,
                      struct ud_header *reply);
 
 /* Acts on deadlines up to `now`, and returns the next one. */
 ud_time ud_engine_tick(struct ud_engine *engine, ud_time now);
+
+/* Frees what the engine itself has allocated. The store's chunks are the host's. */
+void ud_engine_finish(struct ud_engine *engine);
 
 #endif

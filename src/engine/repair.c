@@ -7,7 +7,7 @@ enum { PULL_BATCH = 16 }; /* chunks in the answer to one pull */
 void ud_signal(struct ud_stream *stream, uint32_t to, enum ud_kind kind, ud_position position)
 {
     struct ud_frame frame = {.header = ud_header_for(stream, kind, position)};
-    if (stream->engine->unattended && (kind == UD_STABLE || kind == UD_CONFLICT))
+    if (kind == UD_CONFLICT || (kind == UD_STABLE && stream->engine->unattended))
         frame.header.flags = UD_FINAL;
     if (!stream->engine->no_repair)
         ud_send(stream, to, &frame);
@@ -40,7 +40,8 @@ void ud_note_gap(struct ud_stream *stream, uint32_t donor)
 
 void ud_on_pull(struct ud_stream *stream, const struct ud_header *header)
 {
-    if (!ud_before(header->position, stream->received) ||
+    if (header->sender == stream->engine->self || /* passed round a loop of views that differ */
+        !ud_before(header->position, stream->received) ||
         ud_before(header->position, stream->stable))
         return;
     struct ud_chunk *chunk = ud_find_chunk(stream, header->position);
@@ -60,11 +61,21 @@ void ud_on_pull(struct ud_stream *stream, const struct ud_header *header)
     }
 }
 
+/* Positions compare by difference, so none may be left 2^31 epochs behind. */
+static void catch_up(ud_position *position, ud_position stable)
+{
+    if (ud_before(*position, stable))
+        *position = stable;
+}
+
 void ud_stabilize(struct ud_stream *stream, ud_position position)
 {
     if (!ud_before(stream->stable, position) || ud_before(stream->delivered, position))
         return;
     stream->stable = position;
+    catch_up(&stream->acknowledged, position);
+    catch_up(&stream->offered, position);
+    catch_up(&stream->requested, position);
     if (position == stream->received)
         stream->loose = 0;
     struct ud_chunk *chunk = NULL;
@@ -82,6 +93,8 @@ void ud_stabilize(struct ud_stream *stream, ud_position position)
 void ud_acknowledge(struct ud_stream *stream)
 {
     const struct ud_schedule *schedule = stream->schedule;
+    if (stream->fault)
+        return;
     ud_position all = schedule->is_root ? stream->received : stream->offered;
     for (uint32_t i = 0; i < schedule->children.count; i++)
         if (ud_before(stream->child_acks[i], all))

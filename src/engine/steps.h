@@ -1,5 +1,5 @@
 /* What the engine's files share: data.c moves chunks, correct.c corrects, repair.c pulls and
- * acknowledges, and engine.c takes the events. */
+ * acknowledges, dispute.c ends streams that ranks disagree on, and engine.c takes the events. */
 #ifndef UNDYING_ENGINE_STEPS_H
 #define UNDYING_ENGINE_STEPS_H
 
@@ -49,6 +49,14 @@ static inline void ud_note_progress(struct ud_stream *stream)
         LIST_INSERT_HEAD(&stream->engine->timers, stream, timer);
     }
 }
+
+/* engine.c */
+void ud_fail(struct ud_stream *stream, enum ud_fault fault);
+
+/* dispute.c */
+void ud_on_conflict(struct ud_stream *stream, const struct ud_header *header);
+void ud_remember_dispute(struct ud_engine *engine, const struct ud_header *header);
+void ud_recall_dispute(struct ud_stream *stream);
 
 /* data.c */
 void ud_issue(struct ud_stream *stream);

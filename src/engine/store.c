@@ -14,11 +14,15 @@ void ud_store_init(struct ud_store *store, uint64_t window,
 {
     store->grow = grow;
     for (int i = 0; i < UD_CLASSES; i++) {
-        struct ud_class *class = &store->classes[i];
-        TAILQ_INIT(&class->idle);
-        class->unborn = ud_class_capacity(window, i);
-        class->keepable = (uint16_t)(class->unborn - class->unborn / 4);
+        TAILQ_INIT(&store->classes[i].idle);
+        ud_store_limit(store, i, ud_class_capacity(window, i));
     }
+}
+
+void ud_store_limit(struct ud_store *store, int size_class, uint16_t capacity)
+{
+    store->classes[size_class].unborn = capacity;
+    store->classes[size_class].keepable = (uint16_t)(capacity - capacity / 4);
 }
 
 static void unshelve(struct ud_chunk *chunk)

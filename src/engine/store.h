@@ -49,6 +49,9 @@ uint16_t ud_class_capacity(uint64_t window, int size_class);
 void ud_store_init(struct ud_store *store, uint64_t window,
                    struct ud_chunk *(*grow)(struct ud_store *, uint32_t));
 
+/* Sets the capacity, at least 4, of a class that has not been used yet. */
+void ud_store_limit(struct ud_store *store, int size_class, uint16_t capacity);
+
 static inline uint8_t ud_class_of(uint32_t length)
 {
     uint8_t size_class = 0;

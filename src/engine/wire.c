@@ -2,6 +2,13 @@
 
 #include <string.h>
 
+const char *ud_kind_name(enum ud_kind kind)
+{
+    static const char *const names[] = {"data",  "notice", "pull",    "ack",
+                                        "probe", "stable", "unknown", "conflict"};
+    return kind <= UD_CONFLICT ? names[kind] : "runtime";
+}
+
 bool ud_decode(const void *packet, size_t size, uint64_t job_key, uint32_t processes,
                struct ud_frame *frame)
 {

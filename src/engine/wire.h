@@ -37,6 +37,8 @@ enum ud_kind {
     UD_KINDS,
 };
 
+const char *ud_kind_name(enum ud_kind kind);
+
 enum ud_flag {
     UD_LAST = 1,       /* ends its epoch */
     UD_PLEASE_ACK = 2, /* acknowledge on delivery */

@@ -165,7 +165,10 @@ struct ud_shape ud_choose_shape(const struct ud_wishes *wishes, uint32_t ranks, 
 {
     bool named = wishes->dissemination != UD_AUTO;
     uint32_t peers = named ? ranks : nodes;
-    struct choice choice = choose(wishes, peers, (uint64_t)1 << size_class);
+    /* The chunk size is the root's own affair, so the tree may not depend on a wish for one. */
+    struct ud_wishes common = *wishes;
+    common.chunk = UD_CHOOSE;
+    struct choice choice = choose(&common, peers, (uint64_t)1 << size_class);
     struct step step = step_for(&wishes->network, 0);
     struct ud_shape shape = {
         .tree = choice.tree,

@@ -108,8 +108,7 @@ static void add_ring(struct draft *draft, const struct circle *ring)
     schedule->relays |= ring->size > 2;
     schedule->ring_size = ring->size;
     schedule->ring_index = ring->position;
-    if (draft->shape->correction == UD_CHECKED && ring->size > 2)
-        schedule->ring = ring->roster;
+    schedule->walks = draft->shape->correction == UD_CHECKED && ring->size > 2;
 }
 
 static void add_network_circle(struct draft *draft, const struct circle *circle)
@@ -217,7 +216,8 @@ struct ud_schedule *ud_plan(const struct ud_shape *shape, const struct ud_roster
                             uint32_t root, uint32_t rank)
 {
     struct draft draft = {.shape = shape,
-                          .schedule = {.root = ud_process_of(roster, root),
+                          .schedule = {.roster = roster,
+                                       .root = ud_process_of(roster, root),
                                        .root_rank = root,
                                        .view = roster->view,
                                        .is_root = rank == root,
@@ -247,6 +247,6 @@ struct ud_schedule *ud_plan(const struct ud_shape *shape, const struct ud_roster
 uint32_t ud_ring_neighbour(const struct ud_schedule *schedule, int64_t offset)
 {
     uint32_t root = schedule->root_rank;
-    struct circle ring = (schedule->named ? all_ranks : all_nodes)(schedule->ring, root, root);
+    struct circle ring = (schedule->named ? all_ranks : all_nodes)(schedule->roster, root, root);
     return process_at(&ring, (uint32_t)((schedule->ring_index + ring.size + offset) % ring.size));
 }

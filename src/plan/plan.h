@@ -92,6 +92,8 @@ struct ud_members {
 struct ud_roster *ud_roster_new(const struct ud_members *members);
 void ud_roster_free(struct ud_roster *roster);
 uint32_t ud_roster_nodes(const struct ud_roster *roster);
+/* The live processes by index, and UD_NOBODY past the last. */
+uint32_t ud_roster_survivor(const struct ud_roster *roster, uint32_t index);
 
 /* A view names a set of dead processes: it is the sum of their marks. */
 uint32_t ud_death_mark(uint32_t process);
@@ -105,6 +107,7 @@ struct ud_peers {
 /* What one rank does for every broadcast from one root. O(log P + distance) in size, and one
  * allocation: release it with free(). */
 struct ud_schedule {
+    const struct ud_roster *roster;
     uint32_t root;
     uint32_t view;
     bool is_root, root_dead;
@@ -126,9 +129,8 @@ struct ud_schedule {
     struct ud_peers donors; /* ring neighbours to ask for repair, nearest first */
 
     /* Checked correction walks the ring, which a rank does not store. */
-    const struct ud_roster *ring; /* NULL without checked correction */
     uint32_t ring_size, ring_index, root_rank;
-    bool named;
+    bool walks, named;
 
     ud_time patience, pace;
     uint16_t signature;

@@ -86,6 +86,11 @@ uint32_t ud_roster_nodes(const struct ud_roster *roster)
     return roster->level[UD_NODE].count;
 }
 
+uint32_t ud_roster_survivor(const struct ud_roster *roster, uint32_t index)
+{
+    return index < roster->live ? ud_process_of(roster, roster->rank_at[index]) : UD_NOBODY;
+}
+
 uint32_t ud_roster_view(const struct ud_roster *roster)
 {
     return roster->view;
