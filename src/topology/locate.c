@@ -24,11 +24,14 @@ static int init_without_plugins(hwloc_topology_t *topology)
 
 static int load(hwloc_topology_t topology)
 {
-    static const hwloc_obj_type_t kept[] = {HWLOC_OBJ_PACKAGE, HWLOC_OBJ_L3CACHE, HWLOC_OBJ_L2CACHE,
-                                            HWLOC_OBJ_L1CACHE};
+    /* Without groups, NUMA nodes inside a package would grow to the whole of it. */
+    static const hwloc_obj_type_t kept[] = {HWLOC_OBJ_GROUP, HWLOC_OBJ_PACKAGE, HWLOC_OBJ_L3CACHE,
+                                            HWLOC_OBJ_L2CACHE, HWLOC_OBJ_L1CACHE};
     hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
     for (size_t i = 0; i < sizeof kept / sizeof *kept; i++)
-        hwloc_topology_set_type_filter(topology, kept[i], HWLOC_TYPE_FILTER_KEEP_ALL);
+        hwloc_topology_set_type_filter(topology, kept[i],
+                                       kept[i] == HWLOC_OBJ_GROUP ? HWLOC_TYPE_FILTER_KEEP_STRUCTURE
+                                                                  : HWLOC_TYPE_FILTER_KEEP_ALL);
 
     /* A node-mate may run in another cgroup, on CPUs that the caller is not allowed. */
     unsigned long flags = HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;

@@ -10,7 +10,7 @@
 
 enum { NAME_SIZE = 256, MAX_HOSTS = 1 << 20, MAX_DIGITS = 9 };
 
-static const char separators[] = " \t,;:=|\"'";
+static const char separators[] = " \t\n,;:=|\"'";
 
 struct host {
     char *name;
@@ -253,6 +253,15 @@ static bool look_up(struct reader *reader, const char *name, uint32_t *owner)
     return true;
 }
 
+static void free_reader(struct reader *reader)
+{
+    for (size_t i = 0; i < reader->host_count; i++)
+        free(reader->hosts[i].name);
+    free(reader->hosts);
+    free(reader->switches);
+    free(reader->text.bytes);
+}
+
 bool ud_read_switches(const char *path, size_t count, const char *const *hosts, uint32_t *switch_of,
                       char message[512])
 {
@@ -261,10 +270,51 @@ bool ud_read_switches(const char *path, size_t count, const char *const *hosts, 
         ud_text_open(&reader.text, path, message) && read_lines(&reader) && sort_hosts(&reader);
     for (size_t i = 0; valid && i < count; i++)
         valid = look_up(&reader, hosts[i], &switch_of[i]);
-    for (size_t i = 0; i < reader.host_count; i++)
-        free(reader.hosts[i].name);
-    free(reader.hosts);
-    free(reader.switches);
-    free(reader.text.bytes);
+    free_reader(&reader);
     return valid;
+}
+
+/* Moves the reader's names to `hosts`, in the order in which they were read. */
+static bool hand_over(struct reader *reader, struct ud_hosts *hosts)
+{
+    size_t count = reader->host_count;
+    char **names = count ? calloc(count, sizeof *names) : NULL;
+    if (!names)
+        return ud_text_fail(&reader->text, count ? "out of memory" : "no host is named");
+    for (size_t i = 0; i < count; i++)
+        names[i] = reader->hosts[i].name;
+    qsort(reader->hosts, count, sizeof *reader->hosts, by_name);
+    for (size_t i = 1; i < count; i++) {
+        if (qualifies(reader->hosts[i].name, reader->hosts[i - 1].name)) {
+            free(names);
+            return ud_text_fail(&reader->text, "%.100s is named twice", reader->hosts[i - 1].name);
+        }
+    }
+    *hosts = (struct ud_hosts){names, count};
+    reader->host_count = 0;
+    return true;
+}
+
+bool ud_expand_hosts(const char *list, struct ud_hosts *hosts, char message[512])
+{
+    struct reader reader = {.text = {.path = "hosts", .message = message, .bytes = strdup(list)}};
+    char *cursor = reader.text.bytes;
+    bool valid = cursor || ud_text_fail(&reader.text, "out of memory");
+    /* "node1:4" would otherwise pass for two hosts. */
+    if (strchr(list, ':'))
+        valid = ud_text_fail(&reader.text, "give names only; the topology sets the cores");
+    bool is_key = false;
+    char name[NAME_SIZE];
+    for (const char *word; valid && cursor && (word = next_word(&cursor, &is_key));)
+        valid = expand(&reader, word, word, name, 0);
+    valid = valid && hand_over(&reader, hosts);
+    free_reader(&reader);
+    return valid;
+}
+
+void ud_hosts_free(struct ud_hosts *hosts)
+{
+    while (hosts->count)
+        free(hosts->names[--hosts->count]);
+    free(hosts->names);
 }

@@ -26,4 +26,13 @@ bool ud_locate(size_t count, const cpu_set_t *bindings, struct ud_place *places,
 bool ud_read_switches(const char *path, size_t count, const char *const *hosts, uint32_t *switch_of,
                       char message[512]);
 
+struct ud_hosts {
+    char **names;
+    size_t count;
+};
+
+/* Spells out a list such as "node[01-16],big7", in which no host may stand twice. */
+bool ud_expand_hosts(const char *list, struct ud_hosts *hosts, char message[512]);
+void ud_hosts_free(struct ud_hosts *hosts);
+
 #endif
