@@ -10,6 +10,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"map", ud_map_command, "place an application's tasks on cores by load and traffic"},
     {"options", ud_options_command, "list the settings"},
 };
 enum { COMMANDS = sizeof commands / sizeof *commands };

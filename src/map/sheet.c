@@ -1,0 +1,185 @@
+#include "src/map/sheet.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "src/map/steps.h"
+
+enum { NUMBER_SIZE = 400, EXACT_DIGITS = 15 };
+
+static const double largest = 1e100; /* no sum of costs can overflow */
+
+/* A comma gives way to the others, beside which it may be a decimal one. */
+static char separator_of(const char *line)
+{
+    char separator = ' ';
+    bool quoted = false;
+    for (const char *c = line; *(c += strcspn(c, separator == ',' ? "\";|\t" : "\";|\t,")); c++) {
+        quoted ^= *c == '"';
+        bool padding = *c == '\t' && ((c > line && c[-1] == ',') || !c[strspn(c, " \t")]);
+        if (quoted || *c == '"' || padding)
+            continue;
+        if (*c == ';' || *c == '|')
+            return *c;
+        if (separator != '\t')
+            separator = *c;
+    }
+    return separator;
+}
+
+static bool is_padding(char c)
+{
+    return c == ' ' || c == '\t' || c == '"' || c == '\'';
+}
+
+void ud_split(char *line, bool spaced, struct ud_cells *cells)
+{
+    for (char *tab = line; spaced && (tab = strchr(tab, '\t'));)
+        *tab = ' ';
+    char separator = separator_of(line);
+    size_t filled = 0;
+    cells->count = 0;
+    for (char *start = line, *next = line; next; start = next) {
+        char *end = start;
+        for (bool quoted = false; *end && (quoted || *end != separator); end++)
+            quoted ^= *end == '"';
+        next = *end ? end + 1 : NULL;
+        while (start < end && is_padding(*start))
+            start++;
+        while (end > start && is_padding(end[-1]))
+            end--;
+        *end = '\0';
+        if (cells->count == cells->capacity) {
+            cells->capacity = 2 * cells->capacity + 16;
+            cells->items = ud_need(reallocarray(cells->items, cells->capacity, sizeof(char *)));
+        }
+        if (*start || separator != ' ')
+            cells->items[cells->count++] = start;
+        filled = *start ? cells->count : filled;
+    }
+    cells->span = cells->count;
+    cells->count = filled;
+}
+
+/* Takes a decimal comma too. Large matrices are mostly whole numbers, for which strtod is slow. */
+static bool parse_number(const char *cell, double *number)
+{
+    uint64_t whole = 0;
+    size_t length = 0;
+    for (; cell[length] >= '0' && cell[length] <= '9' && length < EXACT_DIGITS; length++)
+        whole = 10 * whole + (uint64_t)(cell[length] - '0');
+    *number = (double)whole;
+    if (!cell[length])
+        return length > 0;
+    char copy[NUMBER_SIZE];
+    const char *comma = strchr(cell, ',');
+    if (comma && snprintf(copy, sizeof copy, "%s", cell) < NUMBER_SIZE) {
+        copy[comma - cell] = '.';
+        cell = copy;
+    }
+    char *end = NULL;
+    *number = strtod(cell, &end);
+    return !*end;
+}
+
+/* 1,234 is about a thousand in one country and about one in another. */
+static bool is_ambiguous(const char *cell)
+{
+    const char *comma = strchr(cell, ',');
+    return comma && comma > cell && comma - cell <= 3 && *cell != '0' && strlen(comma) == 4 &&
+           strspn(comma + 1, "0123456789") == 3;
+}
+
+static bool read_amount(const struct ud_text *text, const char *cell, double *amount)
+{
+    if (!parse_number(cell, amount))
+        return ud_text_fail(text, "\"%.60s\" is not a plain number", cell);
+    if (!(*amount >= 0 && *amount <= largest))
+        return ud_text_fail(text, "%.60s is not between 0 and 1e100", cell);
+    return *amount < 1 || !is_ambiguous(cell) ||
+           ud_text_fail(text, "%s is ambiguous; drop the comma, or write a decimal point", cell);
+}
+
+/* A title or the columns' names. One stray word among numbers is rather a label or a mistake. */
+static bool is_heading(const struct ud_cells *cells)
+{
+    size_t words = 0;
+    size_t numbers = 0;
+    for (size_t i = 0; i < cells->count; i++) {
+        double number = 0;
+        if (*cells->items[i])
+            ++*(parse_number(cells->items[i], &number) ? &numbers : &words);
+    }
+    return words > numbers;
+}
+
+static bool add_row(const struct ud_text *text, struct ud_sheet *sheet,
+                    const struct ud_cells *cells)
+{
+    if (sheet->count == sheet->capacity) {
+        sheet->capacity = 2 * sheet->capacity + 16;
+        sheet->rows = ud_need(reallocarray(sheet->rows, sheet->capacity, sizeof *sheet->rows));
+    }
+    struct ud_row *row = &sheet->rows[sheet->count++];
+    *row = (struct ud_row){.line = text->line,
+                           .amounts = ud_zeroed(cells->count, sizeof(double)),
+                           .width = cells->count,
+                           .span = cells->span};
+    bool begun = false;
+    for (size_t i = 0; i < cells->count; i++) {
+        const char *cell = cells->items[i];
+        double number = 0;
+        row->amounts[i] = NAN;
+        if (!*cell)
+            continue;
+        if (!begun && i + 1 < cells->count && !parse_number(cell, &number)) {
+            row->label = cell;
+            row->label_column = i;
+        } else if (!read_amount(text, cell, &row->amounts[i])) {
+            return false;
+        }
+        if (i < sheet->first)
+            sheet->first = i;
+        begun = true;
+    }
+    if (cells->count > sheet->end)
+        sheet->end = cells->count;
+    return true;
+}
+
+bool ud_read_sheet(struct ud_text *text, struct ud_sheet *sheet, bool spaced)
+{
+    *sheet = (struct ud_sheet){.first = SIZE_MAX};
+    struct ud_cells cells = {0};
+    bool valid = true;
+    for (char *line; valid && (line = ud_text_line(text));) {
+        char start = line[strspn(line, " \t\"")];
+        ud_split(line, spaced, &cells);
+        if (!cells.count || start == '#' || start == '%')
+            continue;
+        if (sheet->count || spaced || !is_heading(&cells)) {
+            valid = add_row(text, sheet, &cells);
+        } else {
+            struct ud_cells spare = sheet->heading;
+            sheet->heading = cells;
+            cells = spare;
+        }
+    }
+    free(cells.items);
+    text->line = 0;
+    return valid && (sheet->count || ud_text_fail(text, "there is no row of numbers"));
+}
+
+double ud_sheet_at(const struct ud_sheet *sheet, size_t row, size_t column)
+{
+    const struct ud_row *cells = &sheet->rows[row];
+    return sheet->first + column < cells->width ? cells->amounts[sheet->first + column] : NAN;
+}
+
+void ud_sheet_free(struct ud_sheet *sheet)
+{
+    for (size_t i = 0; i < sheet->count; i++)
+        free(sheet->rows[i].amounts);
+    free(sheet->rows);
+    free(sheet->heading.items);
+}

@@ -1,0 +1,40 @@
+/* A table of amounts, as people and spreadsheets write it. */
+#ifndef UNDYING_MAP_SHEET_H
+#define UNDYING_MAP_SHEET_H
+
+#include "src/topology/text.h"
+
+struct ud_cells {
+    char **items;
+    size_t count, capacity;
+    size_t span; /* the count with the empty cells at the end */
+};
+
+/* Cuts a line in place at its semicolons, bars, tabs, commas or else spaces. Cells lose their
+ * quotes and padding; the empty ones at the end are dropped. `spaced` makes tabs spaces. */
+void ud_split(char *line, bool spaced, struct ud_cells *cells);
+
+struct ud_row {
+    size_t line;
+    const char *label; /* the text before the row's amounts, or NULL */
+    double *amounts;   /* NAN where a cell is empty or holds the label */
+    size_t label_column;
+    size_t width, span; /* without and with the empty cells at the end */
+};
+
+struct ud_sheet {
+    struct ud_cells heading; /* the last line of text above the rows */
+    struct ud_row *rows;
+    size_t count, capacity;
+    size_t first, end; /* the columns that hold anything */
+};
+
+/* Reads the rest of `text`, which must outlive the sheet. Free the sheet after a failure too.
+ * `spaced` is for Matrix Market: tabs are spaces, and there is no heading. */
+bool ud_read_sheet(struct ud_text *text, struct ud_sheet *sheet, bool spaced);
+void ud_sheet_free(struct ud_sheet *sheet);
+
+/* The amount in a cell, or NAN. */
+double ud_sheet_at(const struct ud_sheet *sheet, size_t row, size_t column);
+
+#endif
