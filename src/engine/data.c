@@ -188,7 +188,8 @@ static void count_delivery(struct ud_stream *stream, uint32_t length, uint8_t fl
 void ud_deliver_early(struct ud_stream *stream)
 {
     while (stream->current && stream->delivered != stream->received) {
-        struct ud_chunk *chunk = ud_find_chunk(stream, stream->delivered);
+        struct ud_chunk *chunk = stream->early;
+        stream->early = TAILQ_NEXT(chunk, on_shelf);
         uint32_t length = chunk->length;
         uint8_t flags = chunk->flags | chunk->route;
         scatter(stream, &(struct ud_payload){.bytes = chunk->bytes}, length);
@@ -234,6 +235,8 @@ static bool accept(struct ud_stream *stream, const struct ud_frame *frame)
         struct ud_chunk *chunk = hold(stream, frame);
         if (!chunk)
             return false;
+        if (stream->delivered == stream->received)
+            stream->early = chunk;
         forward(stream, chunk, header);
         payload = (struct ud_payload){.bytes = chunk->bytes};
     }
@@ -252,8 +255,11 @@ static bool accept(struct ud_stream *stream, const struct ud_frame *frame)
 void ud_on_data(struct ud_stream *stream, const struct ud_frame *frame)
 {
     const struct ud_header *header = &frame->header;
-    if (ud_before(header->position, stream->received))
+    if (ud_before(header->position, stream->received)) {
+        if (header->flags & UD_REPAIR) /* an answer that was not needed holds up the next chunk */
+            stream->due = 0;
         return;
+    }
     if (header->position != stream->received || !accept(stream, frame) || header->flags & UD_MORE)
         ud_note_gap(stream, header->sender);
 }

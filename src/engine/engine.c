@@ -115,7 +115,7 @@ void ud_stream_start(struct ud_stream *stream, struct ud_transfer *transfer)
     else if (stream->schedule->is_root)
         ud_issue(stream);
     else if (stream->current && stream->donor != UD_NOBODY)
-        ud_ask(stream);
+        ud_ask(stream, true);
 }
 
 static void on_control(struct ud_stream *stream, const struct ud_header *header)
@@ -181,7 +181,7 @@ void ud_stream_replan(struct ud_stream *stream, const struct ud_schedule *schedu
             ud_probe(stream);
             ud_issue(stream);
         } else if (stream->current) {
-            ud_ask(stream);
+            ud_ask(stream, false);
         }
     }
     depart(stream);
@@ -230,7 +230,7 @@ static ud_time patience(const struct ud_stream *stream)
         base = engine->min_patience;
     ud_time wait = waited_on ? base : base * IDLE_PATIENCES;
     for (int i = 1; i < stream->retries && wait < engine->max_patience; i++)
-        wait += wait / 2;
+        wait += (wait + 1) / 2;
     return wait;
 }
 
@@ -241,7 +241,7 @@ static void retry(struct ud_stream *stream)
     if (stream->schedule->is_root)
         ud_probe(stream);
     else if (stream->current)
-        ud_ask(stream);
+        ud_ask(stream, false);
     else
         ud_signal(stream, stream->schedule->parent, UD_ACK, stream->acknowledged);
 }

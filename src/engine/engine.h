@@ -51,6 +51,7 @@ struct ud_stream {
     ud_position requested;   /* the latest position whose acknowledgement was asked for */
     ud_position *child_acks; /* by the schedule's children */
     struct ud_shelf shelf;
+    struct ud_chunk *early; /* the chunk at `delivered`, while that is before `received` */
 
     struct ud_transfer *oldest, *newest; /* started and not done */
     struct ud_transfer *current;         /* the first of them that has bytes left to move */

@@ -14,8 +14,11 @@ void ud_signal(struct ud_stream *stream, uint32_t to, enum ud_kind kind, ud_posi
 }
 
 /* The likely donor first. Then the parent, the one way that is sure to lead to the root once deaths
- * are known, by turns with ever further neighbours. */
-void ud_ask(struct ud_stream *stream)
+ * are known, by turns with ever further neighbours.
+ *
+ * Without proof of a gap the chunks may only be late, and more copies would make them later still.
+ * So such a pull is for one chunk; if that was needed, the answer's UD_MORE is the proof. */
+void ud_ask(struct ud_stream *stream, bool proven)
 {
     const struct ud_schedule *schedule = stream->schedule;
     uint32_t target = schedule->parent;
@@ -25,7 +28,10 @@ void ud_ask(struct ud_stream *stream)
         target = schedule->donors.process[stream->retries / 2U % schedule->donors.count];
     stream->donor = UD_NOBODY;
     stream->asked = true;
-    ud_signal(stream, target, UD_PULL, stream->received);
+    struct ud_frame pull = {.header = ud_header_for(stream, UD_PULL, stream->received)};
+    pull.header.flags = proven ? UD_MORE : 0;
+    if (!stream->engine->no_repair)
+        ud_send(stream, target, &pull);
 }
 
 /* `donor` has sent something beyond what came so far, so the rest will not come unasked. */
@@ -35,7 +41,7 @@ void ud_note_gap(struct ud_stream *stream, uint32_t donor)
         return;
     stream->donor = donor;
     if (stream->current)
-        ud_ask(stream);
+        ud_ask(stream, true);
 }
 
 void ud_on_pull(struct ud_stream *stream, const struct ud_header *header)
@@ -50,11 +56,11 @@ void ud_on_pull(struct ud_stream *stream, const struct ud_header *header)
         if (++passed.header.hops < UINT8_MAX) /* views that differ may form a loop */
             ud_send(stream, stream->schedule->parent, &passed);
     }
-    for (int sent = 1; chunk; sent++) {
+    for (int left = header->flags & UD_MORE ? PULL_BATCH : 1; chunk;) {
         struct ud_frame frame = ud_frame_for(stream, chunk);
         ud_position next = ud_after(chunk->position, chunk->flags);
         chunk = TAILQ_NEXT(chunk, on_shelf);
-        if (sent == PULL_BATCH || (chunk && chunk->position != next))
+        if (!--left || (chunk && chunk->position != next))
             chunk = NULL;
         frame.header.flags |= !chunk && next != stream->received ? UD_REPAIR | UD_MORE : UD_REPAIR;
         ud_send(stream, header->sender, &frame);

@@ -74,7 +74,7 @@ ud_time ud_walk(struct ud_stream *stream, ud_time now);
 /* repair.c */
 void ud_signal(struct ud_stream *stream, uint32_t to, enum ud_kind kind, ud_position position);
 void ud_note_gap(struct ud_stream *stream, uint32_t donor);
-void ud_ask(struct ud_stream *stream);
+void ud_ask(struct ud_stream *stream, bool proven);
 void ud_acknowledge(struct ud_stream *stream);
 void ud_probe(struct ud_stream *stream);
 void ud_stabilize(struct ud_stream *stream, ud_position position);

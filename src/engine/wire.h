@@ -44,7 +44,7 @@ enum ud_flag {
     UD_PLEASE_ACK = 2, /* acknowledge on delivery */
     UD_CORRECTION = 4,
     UD_REPAIR = 8,
-    UD_MORE = 16,     /* ends the answer to a pull, and the sender has more */
+    UD_MORE = 16,     /* on a pull: send a batch; on the end of its answer: the sender has more */
     UD_LEFTWARD = 32, /* checked correction, sent to the left */
     UD_FINAL = 64,    /* the sender may not be there to repeat this, so do not drop it */
 };

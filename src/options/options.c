@@ -27,9 +27,16 @@ static const struct unit byte_units[] = {{"TiB", INT64_C(1) << 40},
                                          {"mb", 1000000},
                                          {"kb", 1000},
                                          {NULL, 0}};
-static const struct unit time_units[] = {
-    {"h", INT64_C(3600000000000)}, {"s", 1000000000},   {"ms", 1000000}, {"us", 1000}, {"ns", 1},
-    {"min", INT64_C(60000000000)}, {"sec", 1000000000}, {"µs", 1000},    {NULL, 0}};
+static const struct unit time_units[] = {{"h", INT64_C(3600000000000)},
+                                         {"s", 1000000000},
+                                         {"ms", 1000000},
+                                         {"us", 1000},
+                                         {"ns", 1},
+                                         {"min", INT64_C(60000000000)},
+                                         {"sec", 1000000000},
+                                         {"µs", 1000},
+                                         {"μs", 1000},
+                                         /* the micro sign, and mu */ {NULL, 0}};
 static const struct unit no_units[] = {{"", 1}, {NULL, 0}};
 static const char *const truths[] = {"off", "on", "0", "1", "no", "yes", "false", "true", NULL};
 
@@ -45,9 +52,15 @@ static bool is_padding(char c)
     return isspace((unsigned char)c) || c == '"' || c == '\'';
 }
 
+static const char *skip_byte_order_mark(const char *text)
+{
+    return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+}
+
 /* `text` in lower case, without the spaces and quotes around it. False if it is too long. */
 static bool normalize(const char *text, char word[WORD_SIZE])
 {
+    text = skip_byte_order_mark(text);
     while (is_padding(*text))
         text++;
     size_t length = strlen(text);
@@ -93,15 +106,20 @@ static bool parse_quantity(const struct ud_option *option, const char *word, int
         (rest == word && !(*word == '.' && isdigit((unsigned char)word[1]))))
         return false;
     double fraction = 0;
-    if (*rest == '.' && option->type != UD_NUMBER)
-        for (double digit = 0.1; isdigit((unsigned char)*++rest);
-             digit /= 10) // NOLINT(*FloatLoopCounter,cert-flp30-c)
-            fraction += digit * (*rest - '0');
+    if (*rest == '.' && option->type != UD_NUMBER) {
+        const char *point = rest++;
+        rest += strspn(rest, "0123456789");
+        for (const char *digit = rest - 1; digit > point; digit--)
+            fraction = (fraction + (*digit - '0')) / 10;
+    }
     rest += strspn(rest, " ");
 
-    int64_t scale = *rest ? 0 : option->unit ? option->unit : 1;
-    for (const struct unit *unit = units_of(option); *rest && unit->name; unit++)
-        if (strcasecmp(rest, unit->name) == 0)
+    size_t length = strlen(rest);
+    if (option->type == UD_BYTES && length > 2 && strcmp(rest + length - 2, "/s") == 0)
+        length -= 2; /* a bandwidth */
+    int64_t scale = length ? 0 : option->unit ? option->unit : 1;
+    for (const struct unit *unit = units_of(option); length && unit->name; unit++)
+        if (strlen(unit->name) == length && strncasecmp(rest, unit->name, length) == 0)
             scale = unit->value;
     return scale && !__builtin_mul_overflow(whole, scale, value) &&
            !__builtin_add_overflow(*value, (int64_t)(fraction * (double)scale + 0.5), value) &&
@@ -111,6 +129,7 @@ static bool parse_quantity(const struct ud_option *option, const char *word, int
 bool ud_parse_ranks(const char *text, uint32_t ranks, bool *listed)
 {
     static const char separators[] = ",; \t\r\n\"'";
+    text = skip_byte_order_mark(text);
     for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
         unsigned long bounds[2] = {0, 0};
         for (int side = 0; side < 2; side++) {

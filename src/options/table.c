@@ -40,8 +40,8 @@ const struct ud_option ud_options[] = {
      .type = UD_NUMBER,
      .max = UD_MAX_DISTANCE,
      .fallback = "auto",
-     .help = "The neighbours that opportunistic correction sends to. A wider gap costs time, never "
-             "data."},
+     .help = "The ring neighbours, right and left by turns, that opportunistic correction sends "
+             "to. A wider gap costs time, never data."},
     {"gossip_seed",
      {"CORRT_GOSSIP_SEED"},
      AT(wishes.gossip_seed),

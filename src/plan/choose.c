@@ -1,10 +1,11 @@
 /* What `auto` means: the choice of tree, distance and chunk size from a LogP cost model. */
-#include "src/plan/plan.h"
+#include "src/plan/tree.h"
 
 enum {
     DEFAULT_K = 2,
     DEFAULT_DISTANCE = 2,
     SMALLEST_CHUNK = 4096,
+    MOST_PIPELINED_K = 8,
     TIME_STEPS = 4, /* the optimal tree tells times apart down to this part of a gap */
 };
 
@@ -60,76 +61,128 @@ static struct ud_tree optimal_tree(struct step step)
     return tree;
 }
 
-/* An upper bound on the time at which the last of `nodes` has a first chunk, and the number of
- * sends that the busiest one makes for each chunk. */
-static ud_time first_chunk_time(const struct ud_tree *tree, struct step step, uint32_t nodes,
-                                uint32_t *fan_out)
+/* The time at which the last peer has a message that each passes on at once. */
+static ud_time crossing_time(struct ud_extent extent, struct step step)
 {
-    if (tree->kind == UD_KARY) {
-        uint64_t depth = tree->k == 1 ? nodes - 1 : 0;
-        for (uint64_t reached = 1, width = 1; tree->k > 1 && reached < nodes; reached += width) {
-            width *= tree->k;
-            depth++;
-        }
-        *fan_out = (uint32_t)min(tree->k, nodes - 1);
-        return depth * (step.hop + (*fan_out - 1) * step.gap);
-    }
-    if (tree->kind != UD_OPTIMAL) {
-        *fan_out = (uint32_t)min(nodes - 1, log2_up(nodes) * (tree->kind == UD_LAME ? tree->k : 1));
-        return log2_up(nodes) * step.hop + *fan_out * step.gap;
-    }
-    /* Count the reached nodes gap by gap, with the hop rounded up to whole gaps. */
-    uint32_t hop = (tree->k + tree->gap - 1) / tree->gap;
-    uint64_t reached[UD_MAX_K + 1] = {0};
-    uint32_t t = 0;
-    for (uint64_t now = 1; now < nodes; t++) {
-        reached[t % hop] = now;
-        now += t + 1 >= hop ? reached[(t + 1) % hop] : 0;
-    }
-    *fan_out = t >= hop ? t - hop + 1 : 0;
-    return *fan_out ? step.hop + (*fan_out - 1) * step.gap : 0;
+    return max(extent.deep.hops * step.hop + extent.deep.waits * step.gap,
+               extent.wide.hops * step.hop + extent.wide.waits * step.gap);
 }
+
+/* The chunks that a root can have unacknowledged in a window of the default size. */
+static double chunks_in_flight(uint32_t chunk)
+{
+    return chunk <= 4096 ? 128 : chunk <= 32768 ? 44 : 8;
+}
+
+struct problem {
+    const struct ud_network *network;
+    uint32_t peers;
+    uint64_t bytes;
+};
 
 struct choice {
     struct ud_tree tree;
+    struct ud_extent extent;
     uint32_t chunk;
-    ud_time first, total;
+    double total; /* the time until all have the last chunk */
 };
 
-static void consider(struct choice *best, struct ud_tree tree, const struct ud_wishes *wishes,
-                     uint32_t nodes, uint64_t bytes)
+static struct choice with_tree(const struct problem *problem, struct ud_tree tree)
 {
-    for (uint32_t size = UD_MAX_CHUNK; size >= SMALLEST_CHUNK; size /= 2) {
-        uint32_t chunk = wished(wishes->chunk, size);
-        struct step step = step_for(&wishes->network, min(chunk, bytes));
-        if (tree.kind == UD_OPTIMAL)
-            tree = optimal_tree(step);
-        uint32_t fan_out = 0;
-        ud_time first = first_chunk_time(&tree, step, nodes, &fan_out);
-        ud_time turn = fan_out * step.gap + (nodes > 2 ? wishes->network.overhead : 0);
-        ud_time total = first + (max(bytes, 1) - 1) / chunk * turn;
-        if (!best->chunk || total < best->total)
-            *best = (struct choice){tree, chunk, first, total};
+    return (struct choice){tree,
+                           .extent = ud_tree_extent(&(struct ud_span){&tree, problem->peers, 0})};
+}
+
+static ud_time first_chunk_time(const struct problem *problem, const struct choice *choice)
+{
+    return crossing_time(choice->extent,
+                         step_for(problem->network, min(choice->chunk, problem->bytes)));
+}
+
+static double positive(double x)
+{
+    return x > 0 ? x : 0;
+}
+
+static double total_time(const struct problem *problem, const struct choice *choice)
+{
+    const struct ud_network *network = problem->network;
+    const struct ud_extent *extent = &choice->extent;
+    double first = (double)first_chunk_time(problem, choice);
+    double later = positive((double)problem->bytes / choice->chunk - 1); /* chunks */
+
+    /* The busiest peer sets the pace. In a k-ary tree that is not the root, so it receives too. */
+    double turn = extent->fan_out * (double)step_for(network, choice->chunk).gap;
+    if (choice->tree.kind == UD_KARY && extent->deep.hops > 1)
+        turn += (double)network->overhead;
+    double window = chunks_in_flight(choice->chunk);
+    if (later < window)
+        return first + later * turn;
+
+    /* The root stalls if the window does not cover an acknowledgement's round trip. It asks for the
+     * first when the window is half full, and then each quarter. Each waits behind some chunks. */
+    double round_trip =
+        first + (double)crossing_time(*extent, step_for(network, 0)) + extent->deep.hops * turn / 4;
+    return first + later * turn + positive(round_trip - window * turn / 2) +
+           positive(round_trip - window * turn * 3 / 4) * (later / window - 1);
+}
+
+/* Tries `tree` with each chunk size. An optimal tree without a k is made to fit the chunk. */
+static void consider(struct choice *best, const struct problem *problem, struct ud_tree tree)
+{
+    struct choice choice = tree.k ? with_tree(problem, tree) : (struct choice){0};
+    for (uint32_t chunk = SMALLEST_CHUNK; chunk <= UD_MAX_CHUNK; chunk *= 2) {
+        if (!tree.k)
+            choice = with_tree(
+                problem, optimal_tree(step_for(problem->network, min(chunk, problem->bytes))));
+        choice.chunk = chunk;
+        choice.total = total_time(problem, &choice);
+        if (!best->chunk || choice.total < best->total)
+            *best = choice;
+        if (chunk >= problem->bytes)
+            break;
     }
 }
 
-static struct choice choose(const struct ud_wishes *wishes, uint32_t nodes, uint64_t bytes)
+/* The chunk size is the root's own affair, so the tree may not depend on a wish for one. */
+static struct ud_tree choose_tree(const struct ud_wishes *wishes, uint32_t peers,
+                                  uint32_t size_class)
 {
-    struct choice best = {0};
     struct ud_tree tree = {.kind = (enum ud_dissemination)wishes->dissemination,
                            .k = wished(wishes->k, DEFAULT_K)};
-    if (tree.kind == UD_GOSSIP || tree.kind == UD_AUTO)
-        tree.kind = tree.kind == UD_GOSSIP ? UD_BINOMIAL : UD_OPTIMAL;
-    consider(&best, tree, wishes, nodes, bytes);
-    for (uint32_t k = 1; wishes->dissemination == UD_AUTO && bytes > SMALLEST_CHUNK && k <= 4; k++)
-        consider(&best, (struct ud_tree){.kind = UD_KARY, .k = k}, wishes, nodes, bytes);
+    if (tree.kind == UD_GOSSIP)
+        tree.kind = UD_BINOMIAL;
+    if (tree.kind != UD_AUTO && tree.kind != UD_OPTIMAL)
+        return tree;
+    struct problem problem = {&wishes->network, peers, (uint64_t)1 << size_class};
+    struct choice best = {0};
+    consider(&best, &problem, (struct ud_tree){.kind = UD_OPTIMAL});
+    for (uint32_t k = 1; tree.kind == UD_AUTO && size_class && k <= MOST_PIPELINED_K; k++) {
+        consider(&best, &problem, (struct ud_tree){.kind = UD_KARY, .k = k});
+        consider(&best, &problem, (struct ud_tree){.kind = UD_LAME, .k = k});
+    }
+    return best.tree;
+}
+
+static struct choice choose(const struct ud_wishes *wishes, const struct problem *problem,
+                            uint32_t size_class)
+{
+    struct choice best = {0};
+    consider(&best, problem, choose_tree(wishes, problem->peers, size_class));
+    best.chunk = wished(wishes->chunk, best.chunk);
     return best;
+}
+
+static bool has_one_shape(const struct ud_wishes *wishes, uint32_t nodes)
+{
+    return wishes->dissemination == UD_AUTO && nodes <= 2;
 }
 
 uint32_t ud_size_class(const struct ud_wishes *wishes, uint32_t nodes, uint64_t bytes)
 {
-    bool one_shape = wishes->dissemination == UD_AUTO && nodes <= 2;
-    return one_shape || bytes <= UD_SMALL_PAYLOAD ? 0 : (uint32_t)min(log2_up(bytes), 31);
+    if (has_one_shape(wishes, nodes) || bytes <= UD_SMALL_PAYLOAD)
+        return 0;
+    return (uint32_t)min(log2_up(bytes), 31);
 }
 
 /* A signature packs what ranks must agree on. Trees that differ would never acknowledge. */
@@ -164,11 +217,10 @@ struct ud_shape ud_choose_shape(const struct ud_wishes *wishes, uint32_t ranks, 
                                 uint32_t size_class)
 {
     bool named = wishes->dissemination != UD_AUTO;
-    uint32_t peers = named ? ranks : nodes;
-    /* The chunk size is the root's own affair, so the tree may not depend on a wish for one. */
-    struct ud_wishes common = *wishes;
-    common.chunk = UD_CHOOSE;
-    struct choice choice = choose(&common, peers, (uint64_t)1 << size_class);
+    uint64_t bytes = has_one_shape(wishes, nodes) ? UD_MAX_CHUNK : (uint64_t)1 << size_class;
+    struct problem problem = {&wishes->network, named ? ranks : nodes, bytes};
+    struct choice choice = choose(wishes, &problem, size_class);
+    ud_time first = first_chunk_time(&problem, &choice);
     struct step step = step_for(&wishes->network, 0);
     struct ud_shape shape = {
         .tree = choice.tree,
@@ -177,7 +229,7 @@ struct ud_shape ud_choose_shape(const struct ud_wishes *wishes, uint32_t ranks, 
         .gossip_seed = (uint64_t)wishes->gossip_seed,
         .named = named,
         /* Later than any fault-free copy: an early ask for a large payload fetches it twice. */
-        .patience = (size_class ? 2 * choice.first : choice.first) + step.hop,
+        .patience = (bytes > UD_SMALL_PAYLOAD ? 2 * first : first) + step.hop,
         .pace = step.gap,
     };
     if (wishes->dissemination == UD_GOSSIP)
@@ -193,7 +245,9 @@ uint32_t ud_choose_chunk(const struct ud_wishes *wishes, uint32_t nodes, uint64_
     if (wishes->chunk != UD_CHOOSE || bytes <= SMALLEST_CHUNK)
         return wished(wishes->chunk, SMALLEST_CHUNK);
     if (nodes > 1)
-        return choose(wishes, nodes, bytes).chunk;
+        return choose(wishes, &(struct problem){&wishes->network, nodes, bytes},
+                      ud_size_class(wishes, nodes, bytes))
+            .chunk;
     /* Inside a node the reader should start early, and a chunk should fit the first-level cache. */
     uint64_t largest = (uint64_t)1 << log2_up(cache / 2 + 1);
     return (uint32_t)max(SMALLEST_CHUNK, min((uint64_t)1 << log2_up(bytes / 8), largest));

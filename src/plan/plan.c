@@ -40,6 +40,12 @@ static uint32_t process_at(const struct circle *circle, uint32_t position)
     return ud_process_of(circle->roster, rank_at(circle, position));
 }
 
+/* `offset` is less than once around. */
+static uint32_t neighbour(const struct circle *circle, int64_t offset)
+{
+    return (uint32_t)((circle->position + circle->size + offset) % circle->size);
+}
+
 static bool dead_at(const struct circle *circle, uint32_t position)
 {
     return ud_is_dead(circle->roster, rank_at(circle, position));
@@ -82,10 +88,12 @@ static void add_gossip(struct draft *draft, const struct circle *circle)
     draft->schedule.gossip_rounds = (uint8_t)draft->shape->gossip_rounds;
 }
 
+/* Right and left by turns. That closes the same gaps as going one way, and a wider one from both
+ * ends at once. */
 static void add_opportunistic(struct draft *draft, const struct circle *circle)
 {
-    for (uint32_t d = 1; d <= draft->shape->distance && d < circle->size; d++) {
-        uint32_t position = (circle->position + d) % circle->size;
+    for (uint32_t i = 1; i <= draft->shape->distance && i < circle->size; i++) {
+        uint32_t position = neighbour(circle, i % 2 ? (i + 1) / 2 : -(int64_t)(i / 2));
         uint32_t process = process_at(circle, position);
         bool covered =
             position == 0 ||
@@ -96,15 +104,20 @@ static void add_opportunistic(struct draft *draft, const struct circle *circle)
     }
 }
 
-/* Whoever corrects this rank lies to its left, so repair looks to the right first. */
+static void add_donor(struct draft *draft, const struct circle *ring, int64_t offset)
+{
+    uint32_t position = neighbour(ring, offset);
+    if (ring->position && position && !dead_at(ring, position))
+        ud_list_add(&draft->list[DONORS], process_at(ring, position));
+}
+
+/* The next neighbour comes last among the donors: had it the data, it would have corrected. */
 static void add_ring(struct draft *draft, const struct circle *ring)
 {
     struct ud_schedule *schedule = &draft->schedule;
-    for (uint32_t d = 1, turn = 0; d < ring->size && ring->position; d *= 2, turn++) {
-        uint32_t position = (ring->position + (turn % 2 ? ring->size - d : d)) % ring->size;
-        if (position && !dead_at(ring, position))
-            ud_list_add(&draft->list[DONORS], process_at(ring, position));
-    }
+    for (int64_t offset = 2; llabs(offset) < ring->size; offset *= -2)
+        add_donor(draft, ring, offset);
+    add_donor(draft, ring, 1);
     schedule->relays |= ring->size > 2;
     schedule->ring_size = ring->size;
     schedule->ring_index = ring->position;
@@ -248,5 +261,6 @@ uint32_t ud_ring_neighbour(const struct ud_schedule *schedule, int64_t offset)
 {
     uint32_t root = schedule->root_rank;
     struct circle ring = (schedule->named ? all_ranks : all_nodes)(schedule->roster, root, root);
-    return process_at(&ring, (uint32_t)((schedule->ring_index + ring.size + offset) % ring.size));
+    ring.position = schedule->ring_index;
+    return process_at(&ring, neighbour(&ring, offset));
 }

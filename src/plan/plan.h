@@ -126,7 +126,7 @@ struct ud_schedule {
     uint32_t parent;
     struct ud_peers children;
 
-    struct ud_peers donors; /* ring neighbours to ask for repair, nearest first */
+    struct ud_peers donors; /* ring neighbours to ask for repair, in turn */
 
     /* Checked correction walks the ring, which a rank does not store. */
     uint32_t ring_size, ring_index, root_rank;
@@ -148,7 +148,8 @@ uint32_t ud_size_class(const struct ud_wishes *wishes, uint32_t nodes, uint64_t 
 struct ud_shape ud_choose_shape(const struct ud_wishes *wishes, uint32_t ranks, uint32_t nodes,
                                 uint32_t size_class);
 
-/* The root alone cuts a payload into chunks. `cache` is the size of a core's first-level cache. */
+/* The root alone cuts a payload into chunks. `cache` is the size of a core's first-level cache.
+ * On more than two nodes this takes microseconds, so keep the answer. */
 uint32_t ud_choose_chunk(const struct ud_wishes *wishes, uint32_t nodes, uint64_t bytes,
                          uint32_t cache);
 

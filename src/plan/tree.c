@@ -42,8 +42,9 @@ static uint32_t senders_at(const struct wave *wave, uint32_t time, uint32_t earl
 
 static void spread(struct wave *wave, const struct ud_span *span)
 {
-    wave->hop = span->tree->kind == UD_BINOMIAL ? 1 : span->tree->k;
-    wave->gap = span->tree->kind == UD_OPTIMAL ? span->tree->gap : 1;
+    enum ud_dissemination kind = span->tree->kind;
+    wave->hop = kind == UD_LAME || kind == UD_OPTIMAL ? span->tree->k : 1;
+    wave->gap = kind == UD_OPTIMAL ? span->tree->gap : 1;
     wave->before[0] = 0;
     wave->before[1] = wave->senders[0] = 1;
     uint32_t t = 1;
@@ -138,6 +139,36 @@ uint32_t ud_tree_parent(const struct ud_span *span, uint32_t position)
     default:
         return wave_parent(span, position);
     }
+}
+
+/* On the way to the i-th position of a level, the waits are the digits of i. */
+static struct ud_extent kary_extent(uint32_t k, uint32_t size)
+{
+    if (k == 1)
+        return (struct ud_extent){.deep.hops = size - 1, .fan_out = 1};
+    uint64_t width = 0;
+    uint64_t on_last_level = size - kary_level(k, size - 1, &width);
+    struct ud_path deep = {0};
+    for (; width > 1; width /= k)
+        deep.hops++;
+    for (; on_last_level >= k; on_last_level /= k)
+        deep.waits += k - 1;
+    deep.waits += (uint32_t)on_last_level - 1;
+    return (struct ud_extent){
+        deep, {deep.hops - 1, (deep.hops - 1) * (k - 1)}, size - 1 < k ? size - 1 : k};
+}
+
+struct ud_extent ud_tree_extent(const struct ud_span *span)
+{
+    if (span->size < 2)
+        return (struct ud_extent){0};
+    if (span->tree->kind == UD_KARY)
+        return kary_extent(span->tree->k, span->size);
+    struct wave wave;
+    spread(&wave, span);
+    uint32_t last = wave.steps - 1;
+    uint32_t waits = (last - wave.hop) / wave.gap;
+    return (struct ud_extent){{last / wave.hop, last % wave.hop / wave.gap}, {1, waits}, waits + 1};
 }
 
 uint32_t ud_tree_stray(const uint32_t *parents, uint32_t size, uint32_t root, uint32_t *scratch,

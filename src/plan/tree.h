@@ -26,6 +26,16 @@ void ud_tree_children(const struct ud_span *span, uint32_t position, struct ud_l
 /* UD_NOBODY for position 0. */
 uint32_t ud_tree_parent(const struct ud_span *span, uint32_t position);
 
+/* A tree's two extreme paths from the root, by their messages and the earlier sends that those
+ * wait for. Whatever a hop and a gap take, no path is much slower than both. */
+struct ud_extent {
+    struct ud_path {
+        uint32_t hops, waits;
+    } deep, wide;
+    uint32_t fan_out; /* the most children */
+};
+struct ud_extent ud_tree_extent(const struct ud_span *span);
+
 /* The first rank that `parents` does not lead to `root` from, or UD_NOBODY. `in_cycle` tells
  * whether that rank is its own ancestor. `scratch` has `size` zeroed entries. */
 uint32_t ud_tree_stray(const uint32_t *parents, uint32_t size, uint32_t root, uint32_t *scratch,
