@@ -12,6 +12,8 @@ static const struct command {
 } commands[] = {
     {"map", ud_map_command, "place an application's tasks on cores by load and traffic"},
     {"options", ud_options_command, "list the settings"},
+    {"plan", ud_plan_command, "print a broadcast's schedule"},
+    {"sim", ud_sim_command, "simulate broadcasts, or test the protocol"},
 };
 enum { COMMANDS = sizeof commands / sizeof *commands };
 

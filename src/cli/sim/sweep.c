@@ -1,0 +1,187 @@
+/* The timed runs of `undying sim`: every combination of ranks, bytes and deaths, a row a run. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "src/cli/sim/sim.h"
+
+enum { MAX_ITEMS = 64, MAX_ROWS = 1000000, TIMELINE_RANKS = 128 };
+static const double max_messages = 1e10; /* about an hour */
+
+struct items {
+    char *text, *item[MAX_ITEMS];
+    size_t count;
+};
+
+struct sample {
+    uint32_t ranks, dead;
+    uint64_t bytes;
+};
+
+static struct items split(const char *option, const char *list)
+{
+    struct items items = {.text = ud_need(strdup(list))};
+    for (char *rest = items.text, *item; (item = strsep(&rest, ",;"));) {
+        item += strspn(item, " \t\r\n");
+        if (items.count == MAX_ITEMS)
+            ud_die(UD_EXIT_USAGE, "%s lists more than %d values", option, MAX_ITEMS);
+        if (item[0] == '0' && item[1] >= '0' && item[1] <= '9')
+            ud_die(UD_EXIT_USAGE, "%s=\"%.100s\": commas part the values of a list, not thousands",
+                   option, list);
+        if (*item)
+            items.item[items.count++] = item;
+    }
+    if (!items.count)
+        ud_die(UD_EXIT_USAGE, "%s needs a value", option);
+    return items;
+}
+
+static uint32_t dead_among(const char *text, uint32_t ranks)
+{
+    if (!strchr(text, '%'))
+        return (uint32_t)ud_number_in(text, "--dead", UD_NUMBER, 0, ranks - 1);
+    char *rest = NULL;
+    double percent = strtod(text, &rest);
+    if (rest == text || !(percent >= 0 && percent <= 100) || rest[strspn(rest, " %\t\r\n")])
+        ud_die(UD_EXIT_USAGE, "--dead=\"%.100s\" is not valid; allowed: 0%% to 100%%", text);
+    return MIN((uint32_t)(percent * ranks / 100 + 0.5), ranks - 1);
+}
+
+/* Exits if the sample cannot be had. Returns an estimate of its work, in messages. */
+static double check(const struct ud_sim_arguments *arguments, struct sample sample)
+{
+    const struct ud_wishes *wishes = &arguments->settings.wishes;
+    uint32_t nodes = howmany(sample.ranks, (uint32_t)arguments->ranks_per_node);
+    if (arguments->dead_nodes >= nodes)
+        ud_die(UD_EXIT_USAGE, "--dead-nodes=%" PRId64 " leaves none of the %u nodes for the root",
+               arguments->dead_nodes, nodes);
+    free(ud_listed_dead(&arguments->settings, sample.ranks));
+
+    struct ud_shape shape = ud_choose_shape(wishes, sample.ranks, nodes, 0);
+    uint64_t chunks = 1 + sample.bytes / ud_choose_chunk(wishes, nodes, sample.bytes, UD_SIM_CACHE);
+    double in_flight = MIN((double)chunks * (double)arguments->broadcasts, 512);
+    double fan_out = 1 + shape.distance + shape.gossip_rounds;
+    double memory = sample.ranks * (800 + 100 * (in_flight + fan_out));
+    double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    if (memory > present)
+        ud_die(UD_EXIT_USAGE, "%u ranks would take about %.0f GB, and this machine has %.0f",
+               sample.ranks, memory / 1e9, present / 1e9);
+    double copying = (double)sample.bytes / 8192;
+    return sample.ranks * (double)arguments->broadcasts *
+           ((double)chunks * (1 + shape.gossip_rounds) + fan_out + copying);
+}
+
+static struct sample *list_samples(const struct ud_sim_arguments *arguments, size_t *count)
+{
+    struct items ranks = split("--ranks", *arguments->ranks ? arguments->ranks : "1024");
+    struct items bytes = split("--bytes", arguments->bytes);
+    struct items dead = split("--dead", arguments->dead);
+    *count = ranks.count * bytes.count * dead.count;
+    if (*count * (size_t)arguments->runs > MAX_ROWS)
+        ud_die(UD_EXIT_USAGE, "that would be more than %d runs", MAX_ROWS);
+    struct sample *samples = ud_need(calloc(*count, sizeof *samples));
+    double messages = 0;
+    for (size_t i = 0; i < *count; i++) {
+        struct sample *sample = &samples[i];
+        sample->ranks = (uint32_t)ud_number_in(ranks.item[i / dead.count / bytes.count], "--ranks",
+                                               UD_NUMBER, 1, UD_SIM_RANKS);
+        sample->bytes = (uint64_t)ud_number_in(bytes.item[i / dead.count % bytes.count], "--bytes",
+                                               UD_BYTES, 0, INT64_C(1) << 34);
+        sample->dead = dead_among(dead.item[i % dead.count], sample->ranks);
+        messages += check(arguments, *sample) * (double)arguments->runs;
+    }
+    if (messages > max_messages)
+        ud_die(UD_EXIT_USAGE,
+               "that would take as long as %.0e messages, and the limit is %.0e; lower --ranks, "
+               "--bytes, --broadcasts or --runs",
+               messages, max_messages);
+    free(ranks.text);
+    free(bytes.text);
+    free(dead.text);
+    return samples;
+}
+
+static void add_row(struct ud_table *table, const struct ud_study *study, uint32_t dead,
+                    uint64_t seed)
+{
+    struct ud_outcome outcome = ud_simulate(study);
+    double receipts = (double)study->ranks * study->broadcasts;
+    ud_table_add(table, "%u", study->ranks);
+    ud_table_add(table, "%" PRIu64, study->bytes);
+    ud_table_add(table, "%u", dead);
+    ud_table_add(table, "%" PRIu64, seed);
+    ud_table_add(table, "%.15g", (double)outcome.colouring_time / 1000);
+    ud_table_add(table, "%.15g", (double)outcome.total_time / 1000);
+    ud_table_add(table, "%" PRIu64, outcome.messages);
+    ud_table_add(table, "%.3f", (double)outcome.messages / receipts);
+    ud_table_add(table, "%.1f", (double)outcome.busiest / study->broadcasts);
+    ud_table_add(table, "%.3f",
+                 (double)outcome.payload_bytes / receipts / (double)MAX(study->bytes, 1));
+    ud_table_add(table, "%" PRIu64, outcome.corrected);
+    ud_table_add(table, "%" PRIu64, outcome.repaired);
+    ud_table_add(table, "%u", outcome.unreached);
+}
+
+static void run(const struct ud_sim_arguments *arguments, struct sample sample, uint64_t seed,
+                struct ud_table *table)
+{
+    uint64_t dice = seed;
+    uint32_t per_node = (uint32_t)arguments->ranks_per_node;
+    struct ud_place *places =
+        per_node > 1 ? ud_lay_out(sample.ranks, per_node, arguments->scattered ? &dice : NULL)
+                     : NULL;
+    bool *dead = ud_listed_dead(&arguments->settings, sample.ranks);
+    ud_kill_at_random(dead, sample.ranks, places, (uint32_t)arguments->dead_nodes, &dice);
+    ud_kill_at_random(dead, sample.ranks, NULL, sample.dead, &dice);
+    uint32_t deaths = 0;
+    for (uint32_t rank = 0; rank < sample.ranks; rank++)
+        deaths += dead[rank];
+
+    struct ud_study study = {
+        .ranks = sample.ranks,
+        .broadcasts = (uint32_t)arguments->broadcasts,
+        .bytes = sample.bytes,
+        .window = (uint64_t)arguments->settings.window,
+        .wishes = arguments->settings.wishes,
+        .no_repair = !arguments->repair,
+        .min_patience = (ud_time)arguments->min_patience,
+        .places = places,
+        .unplaced = !arguments->placement,
+        .node_latency = (ud_time)arguments->node_latency,
+        .node_overhead = (ud_time)arguments->node_overhead,
+        .dead = deaths ? dead : NULL,
+        .death_time = (ud_time)arguments->death_time,
+        .detection_delay = arguments->known ? 0 : arguments->settings.detection_delay,
+    };
+    if (arguments->format == UD_TIMELINE)
+        ud_draw_timeline(&study);
+    else
+        add_row(table, &study, deaths, seed);
+    free(dead);
+    free(places);
+}
+
+int ud_sweep(const struct ud_sim_arguments *arguments)
+{
+    size_t count = 0;
+    struct sample *samples = list_samples(arguments, &count);
+    uint64_t runs = (uint64_t)arguments->runs;
+    if (arguments->format == UD_TIMELINE && (count * runs > 1 || samples->ranks > TIMELINE_RANKS))
+        ud_die(UD_EXIT_USAGE, "a timeline shows one run of at most %d --ranks", TIMELINE_RANKS);
+
+    struct ud_table table = {.columns = (const char *const[]){
+                                 "ranks", "bytes", "dead", "seed", "colouring_time", "total_time",
+                                 "messages", "messages_per_rank", "busiest_messages",
+                                 "copies_per_rank", "corrected", "repaired", "unreached", NULL}};
+    for (uint64_t i = 0; i < count * runs; i++) {
+        ud_show_progress(i, count * runs);
+        run(arguments, samples[i / runs], (uint64_t)arguments->seed + i % runs, &table);
+    }
+    ud_show_progress(count * runs, count * runs);
+    if (arguments->format != UD_TIMELINE)
+        ud_table_print(&table, (enum ud_format)arguments->format, stdout);
+    free(samples);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,50 @@
+/* Memory and dice for the simulators, which run only inside the command and the tests. */
+#ifndef UNDYING_SIM_SUPPORT_H
+#define UNDYING_SIM_SUPPORT_H
+
+#include <err.h>
+#include <stdlib.h>
+
+#include "src/plan/tree.h"
+
+#define UD_OWNER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+static inline void *ud_must(void *pointer)
+{
+    if (!pointer)
+        errx(EXIT_FAILURE, "the simulation ran out of memory");
+    return pointer;
+}
+
+/* The array, with room for one more than `count` items. */
+static inline void *ud_room(void *items, size_t count, size_t *capacity, size_t size)
+{
+    if (count < *capacity)
+        return items;
+    *capacity = 2 * *capacity + 32;
+    return ud_must(reallocarray(items, *capacity, size));
+}
+
+/* A number below `bound`. Any value seeds the dice. */
+static inline uint32_t ud_roll(uint64_t *dice, uint32_t bound)
+{
+    *dice = ud_mix(*dice);
+    return (uint32_t)((*dice >> 32) * bound >> 32);
+}
+
+static inline bool ud_chance(uint64_t *dice, uint32_t percent)
+{
+    return ud_roll(dice, 100) < percent;
+}
+
+/* Fills `order` with the numbers below `count`, shuffled. */
+static inline void ud_shuffle(uint64_t *dice, uint32_t *order, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t other = ud_roll(dice, i + 1);
+        order[i] = other == i ? i : order[other];
+        order[other] = i;
+    }
+}
+
+#endif
