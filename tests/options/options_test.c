@@ -1,0 +1,136 @@
+#include "src/options/options.h"
+
+#include <criterion/criterion.h>
+
+#include "src/sim/support.h"
+
+enum { INVALID = -99 };
+
+static int64_t value_in(const struct ud_settings *settings, const struct ud_option *option)
+{
+    return *(const int64_t *)((const char *)settings + option->offset);
+}
+
+static int64_t parsed(const char *name, const char *text)
+{
+    struct ud_settings settings = ud_default_settings();
+    const struct ud_option *option = ud_option_named(name);
+    char message[UD_MESSAGE_SIZE];
+    return ud_option_parse(option, name, text, &settings, message) ? value_in(&settings, option)
+                                                                   : INVALID;
+}
+
+Test(options, take_values_as_people_type_them)
+{
+    static const struct {
+        const char *name, *text;
+        int64_t value;
+    } cases[] = {
+        {"dissemination", " Tree-Lame\r\n", UD_LAME},
+        {"dissemination", "\xef\xbb\xbf'binomial_in_order'", UD_BINOMIAL_IN_ORDER},
+        {"dissemination", "tree", INVALID},
+        {"Gossip-Seed", "9223372036854775807", INT64_MAX},
+        {"gossip_seed", "9223372036854775808", INVALID},
+        {"distance", "0", 0},
+        {"distance", "AUTO", UD_CHOOSE},
+        {"distance", "", UD_CHOOSE},
+        {"distance", "-1", INVALID},
+        {"distance", "65", INVALID},
+        {"k", "auto", INVALID},
+        {"k", "2.5", INVALID},
+        {"k", "3x", INVALID},
+        {"chunk", "16 kib", 16384},
+        {"chunk", "1.5k", 1536},
+        {"window", "10MB", 10000000},
+        {"count_max", "99999999999 TiB", INVALID},
+        {"bandwidth", "12.5 GB/s", 12500000000},
+        {"latency", "2", 2000},
+        {"latency", ".35", 350},
+        {"latency", "1.2µs", 1200},
+        {"latency", ".", INVALID},
+        {"latency", "2s", INVALID},
+        {"silence_limit", "2 min", 120000000000},
+        {"detection_delay", "0.25", 250000000},
+        {"thread", "No", 0},
+        {"stats", "TRUE", 1},
+        {"stats", "2", INVALID},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        cr_expect_eq(parsed(cases[i].name, cases[i].text), cases[i].value, "%s=%s", cases[i].name,
+                     cases[i].text);
+    cr_expect_null(ud_option_named("distanse"));
+}
+
+Test(options, every_default_is_valid)
+{
+    struct ud_settings settings;
+    char message[UD_MESSAGE_SIZE];
+    for (const struct ud_option *option = ud_options; option < ud_options + ud_option_count;
+         option++)
+        cr_expect(ud_option_parse(option, option->name, option->fallback, &settings, message), "%s",
+                  message);
+}
+
+Test(options, the_environment_takes_the_names_of_libdying)
+{
+    clearenv();
+    setenv("TREE_TYPE", "lame", 1);
+    setenv("CORR_DIST", "7", 1);
+    setenv("TREE_LAME_K", "3", 1);
+    setenv("UNDYING_K", "4", 1);
+    setenv("DYING_LIST", "", 1);
+    struct ud_settings settings = ud_default_settings();
+    char message[UD_MESSAGE_SIZE];
+    cr_assert(ud_settings_from_environment(&settings, message));
+    cr_assert(settings.wishes.dissemination == UD_LAME && settings.wishes.distance == 7);
+    cr_assert_eq(settings.wishes.k, 4, "the library's own name wins");
+
+    setenv("CORRT_DIST", "far", 1);
+    cr_assert_not(ud_settings_from_environment(&settings, message));
+    cr_assert_str_eq(message, "CORRT_DIST=\"far\" is not valid; allowed: auto, 0 to 64");
+}
+
+Test(options, rank_lists_take_any_separator)
+{
+    bool listed[10] = {0};
+    cr_assert(ud_parse_ranks("\"1; 3,,5 - 7 9\"\r\n", 10, listed));
+    cr_assert_arr_eq(listed, ((bool[]){0, 1, 0, 1, 0, 1, 1, 1, 0, 1}), sizeof listed);
+    static const char *const bad[] = {
+        "10", "3-1", "-1", "1-", "1-2-3", "1x", "99999999999999999999"};
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
+        cr_expect_not(ud_parse_ranks(bad[i], 10, listed), "%s", bad[i]);
+}
+
+/* What is accepted is in range and survives printing; what is refused changes nothing. */
+Test(options, fuzz)
+{
+    static const char *const pieces[] = {"0",     "1",    "9",   "64", "99999999999", ".",    "-",
+                                         " ",     "k",    "MiB", "s",  "/s",          "auto", "on",
+                                         "tree_", "lame", "\"",  ",",  "\xff",        "%n"};
+    const struct ud_settings defaults = ud_default_settings();
+    uint64_t dice = 1;
+    uint32_t accepted = 0;
+    for (int round = 0; round < 50000; round++) {
+        char text[512] = "";
+        char *end = text;
+        for (uint32_t count = ud_roll(&dice, round % 50 ? 5 : 40); count; count--)
+            end = stpcpy(end, pieces[ud_roll(&dice, sizeof pieces / sizeof *pieces)]);
+        ud_parse_ranks(text, 65, (bool[65]){0});
+
+        const struct ud_option *option = &ud_options[ud_roll(&dice, (uint32_t)ud_option_count)];
+        struct ud_settings settings = defaults;
+        char message[UD_MESSAGE_SIZE];
+        if (!ud_option_parse(option, "x", text, &settings, message)) {
+            cr_assert(value_in(&settings, option) == value_in(&defaults, option) &&
+                      strstr(message, "allowed: "));
+        } else if (!ud_option_is_text(option)) {
+            int64_t value = value_in(&settings, option);
+            cr_assert(!option->max || value == UD_CHOOSE ||
+                      (value >= option->min && value <= option->max));
+            ud_option_format(option, &settings, message, sizeof message);
+            cr_assert_eq(parsed(option->name, message), value, "%s=%s", option->name, text);
+            accepted++;
+        }
+    }
+    cr_assert_gt(accepted, 1000);
+}
