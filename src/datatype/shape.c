@@ -1,0 +1,128 @@
+#include "src/datatype/shape.h"
+
+#include <stdlib.h>
+
+/* A list this short is copied into its parent, where its ends can merge with their neighbours.
+ * Longer ones are shared, so that memory stays proportional to the constructors' arguments. */
+enum { SHORT_LIST = 8 };
+
+static const struct ud_shape empty;
+
+static bool reserve(struct ud_sequence *sequence, size_t capacity)
+{
+    struct ud_list *list =
+        realloc(sequence->list, sizeof *list + capacity * sizeof list->members[0]);
+    if (!list)
+        return false;
+    if (!sequence->list)
+        list->length = 0;
+    sequence->list = list;
+    sequence->capacity = capacity;
+    return true;
+}
+
+static void push(struct ud_arena *arena, struct ud_sequence *sequence, struct ud_shape shape)
+{
+    size_t length = sequence->list ? sequence->list->length : 0;
+    struct ud_shape *last = length ? &sequence->list->members[length - 1].shape : NULL;
+    if (ud_shape_size(&shape) > INT64_MAX - sequence->size) {
+        arena->too_large = true;
+        return;
+    }
+    if (last && ud_shape_is_dense(last) && ud_shape_is_dense(&shape) &&
+        last->offset + last->item_size == shape.offset) {
+        last->item_size += shape.item_size;
+    } else if (length < sequence->capacity || reserve(sequence, 2 * length + 1)) {
+        sequence->list->members[sequence->list->length++] =
+            (struct ud_member){sequence->size, shape};
+    } else {
+        arena->out_of_memory = true;
+        return;
+    }
+    sequence->size += ud_shape_size(&shape);
+}
+
+/* Hands the list to the arena, and returns it as a single item. */
+static struct ud_shape adopt(struct ud_arena *arena, struct ud_sequence *sequence)
+{
+    if (!sequence->list)
+        return empty;
+    reserve(sequence, sequence->list->length); /* only shrinks, so a failure does no harm */
+    sequence->list->older = arena->newest;
+    arena->newest = sequence->list;
+    return (struct ud_shape){.count = 1, .item_size = sequence->size, .list = sequence->list};
+}
+
+struct ud_shape ud_shape_repeat(struct ud_arena *arena, struct ud_shape shape, uint64_t times,
+                                uintptr_t stride)
+{
+    uint64_t size = ud_shape_size(&shape);
+    if (!size || !times)
+        return empty;
+    if (times == 1)
+        return shape;
+    if (times > INT64_MAX / size) {
+        arena->too_large = true;
+        return empty;
+    }
+    if (ud_shape_is_dense(&shape) && stride == size) {
+        shape.item_size *= times;
+    } else if (shape.count == 1) {
+        shape.count = times;
+        shape.stride = stride;
+    } else if (stride == shape.count * shape.stride) {
+        shape.count *= times;
+    } else {
+        struct ud_sequence item = {0};
+        push(arena, &item, shape);
+        return ud_shape_repeat(arena, adopt(arena, &item), times, stride);
+    }
+    return shape;
+}
+
+void ud_sequence_append(struct ud_arena *arena, struct ud_sequence *sequence, struct ud_shape shape)
+{
+    if (shape.count == 1 && shape.list && shape.list->length <= SHORT_LIST) {
+        for (size_t i = 0; i < shape.list->length; i++)
+            push(arena, sequence, ud_shape_shift(shape.list->members[i].shape, shape.offset));
+    } else if (shape.count) {
+        push(arena, sequence, shape);
+    }
+}
+
+/* Whether the members are one shape, repeated at `stride`. */
+static bool is_regular(const struct ud_list *list, uintptr_t stride)
+{
+    const struct ud_shape *first = &list->members[0].shape;
+    for (size_t i = 1; i < list->length; i++) {
+        const struct ud_shape *shape = &list->members[i].shape;
+        if (shape->offset != first->offset + i * stride || shape->stride != first->stride ||
+            shape->count != first->count || shape->item_size != first->item_size ||
+            shape->list != first->list)
+            return false;
+    }
+    return true;
+}
+
+struct ud_shape ud_sequence_finish(struct ud_arena *arena, struct ud_sequence *sequence)
+{
+    struct ud_list *list = sequence->list;
+    if (!list)
+        return empty;
+    struct ud_shape first = list->members[0].shape;
+    uintptr_t stride = list->length > 1 ? list->members[1].shape.offset - first.offset : 0;
+    if (!is_regular(list, stride))
+        return adopt(arena, sequence);
+    size_t times = list->length;
+    free(list);
+    return ud_shape_repeat(arena, first, times, stride);
+}
+
+void ud_arena_free(struct ud_arena *arena)
+{
+    while (arena->newest) {
+        struct ud_list *list = arena->newest;
+        arena->newest = list->older;
+        free(list);
+    }
+}
