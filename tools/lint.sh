@@ -11,5 +11,5 @@ read -ra mpi_flags < <(pkg-config --cflags-only-I mpich | sed 's/-I/-isystem /g'
 matching '\.(c|h|cc)$' | xargs -r clang-format --dry-run --Werror
 matching '\.sh$|^\.ci/run$' | xargs -r shellcheck --external-sources
 matching '\.c$' | xargs -r -P "$(nproc)" -I{} \
-    clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -I. -Iinclude "${mpi_flags[@]}" 2>&1 |
+    clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -DUD_MPIEXEC='"mpiexec"' -I. -Iinclude "${mpi_flags[@]}" 2>&1 |
     { grep -v 'warnings\? generated' || true; }

@@ -276,7 +276,7 @@ static struct ud_element decode(struct decoder *decoder, MPI_Datatype type)
     return visit->element;
 }
 
-int ud_decode(MPI_Datatype type, struct ud_arena *arena, struct ud_element *element)
+int ud_decode_type(MPI_Datatype type, struct ud_arena *arena, struct ud_element *element)
 {
     struct decoder decoder = {.arena = arena};
     *element = decode(&decoder, type);

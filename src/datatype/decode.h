@@ -12,6 +12,6 @@ struct ud_element {
 };
 
 /* Returns an MPI error class. The arena needs freeing either way. */
-int ud_decode(MPI_Datatype type, struct ud_arena *arena, struct ud_element *element);
+int ud_decode_type(MPI_Datatype type, struct ud_arena *arena, struct ud_element *element);
 
 #endif

@@ -51,7 +51,7 @@ static int create(MPI_Datatype type, struct ud_layout **result)
     if (!layout)
         return MPI_ERR_NO_MEM;
     struct ud_element element;
-    int error = ud_decode(type, &layout->arena, &element);
+    int error = ud_decode_type(type, &layout->arena, &element);
     uint64_t size = layout->element_size = ud_shape_size(&element.shape);
     layout->dense_element = ud_shape_is_dense(&element.shape);
     if (!error && size) {

@@ -1,12 +1,18 @@
 """The system libraries that Undying builds on, as Bazel repositories."""
 
 _LIBRARY = """
+package(default_visibility = ["//visibility:public"])
+
 cc_library(
-    name = "{name}",
+    name = "headers",
     hdrs = glob(["include/**/*.h"], allow_empty = True),
     includes = {includes},
+)
+
+cc_library(
+    name = "{name}",
     linkopts = {linkopts},
-    visibility = ["//visibility:public"],
+    deps = [":headers"],
 )
 """
 

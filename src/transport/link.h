@@ -1,0 +1,77 @@
+/* Packets between processes, over the MPI or libfabric.
+ *
+ * A send to a dead or stopped peer may never complete. So each peer has a few packets under way at
+ * most, and a bounded backlog of frames that only refer to their payloads; what does not fit, or
+ * whose payload has been reused by its turn, is dropped for the engine to repair. */
+#ifndef UNDYING_TRANSPORT_LINK_H
+#define UNDYING_TRANSPORT_LINK_H
+
+#include <sys/queue.h>
+
+#include "src/engine/wire.h"
+
+enum { UD_MAX_PACKET = sizeof(struct ud_envelope) + UD_MAX_CHUNK };
+
+struct ud_link;
+
+struct ud_packet {
+    LIST_ENTRY(ud_packet) list;
+    void *scratch[8]; /* the carrier's, while the packet is under way */
+    void *region;     /* the carrier's, for the packet's life */
+    uint32_t to, size, capacity;
+    struct ud_envelope envelope;
+    char payload[];
+};
+
+/* What carries the packets. */
+struct ud_carrier {
+    /* False: not now. Otherwise ud_link_sent follows, if the send ever ends. */
+    bool (*post)(struct ud_link *link, struct ud_packet *packet);
+    /* Reports finished sends and arrivals. */
+    void (*poll)(struct ud_link *link);
+    /* Frees the carrier, and with ud_link_destroy the link. Collective, unless `deaths`. */
+    void (*close)(struct ud_link *link, bool deaths);
+};
+
+struct ud_link_setup {
+    uint64_t job_key;
+    uint32_t self, processes;
+    void (*deliver)(const struct ud_frame *frame);
+};
+
+struct ud_link {
+    const struct ud_carrier *carrier;
+    struct ud_link_setup setup;
+    char name[48];
+    uint64_t events;  /* sends finished and packets come */
+    uint64_t refused; /* foreign or malformed packets */
+    uint32_t unposted_finals;
+
+    struct ud_peer **peers; /* by process, made on first use */
+    LIST_HEAD(, ud_peer) backlogged;
+    LIST_HEAD(ud_packets, ud_packet) under_way, spare[2]; /* spare: small and large */
+    STAILQ_HEAD(ud_waitings, ud_waiting) spare_waitings;
+};
+
+void ud_link_send(struct ud_link *link, uint32_t to, const struct ud_frame *frame);
+
+/* True if anything happened. */
+bool ud_link_poll(struct ud_link *link);
+
+/* Drops the backlog of a dead peer. */
+void ud_link_forget(struct ud_link *link, uint32_t process);
+
+static inline bool ud_link_is_quiet(const struct ud_link *link)
+{
+    return LIST_EMPTY(&link->under_way) && LIST_EMPTY(&link->backlogged);
+}
+
+/* For carriers. */
+bool ud_link_init(struct ud_link *link, const struct ud_carrier *carrier,
+                  const struct ud_link_setup *setup);
+void ud_link_destroy(struct ud_link *link, void (*release_region)(void *region));
+struct ud_packet *ud_packet_new(uint32_t capacity);
+void ud_link_sent(struct ud_link *link, struct ud_packet *packet);
+void ud_link_arrived(struct ud_link *link, const struct ud_packet *packet, size_t size);
+
+#endif

@@ -1,0 +1,49 @@
+/* Shared memory inside a node.
+ *
+ * Each process writes its frames into a ring of its own, once, however many read them. A payload
+ * that does not fit the slot stays where it is, in the writer's window, which lives here too. The
+ * writer never waits: a reader that falls a lap behind loses frames, and the engine repairs that.
+ * So a process may die or stop between any two instructions without holding up another. */
+#ifndef UNDYING_TRANSPORT_SHM_H
+#define UNDYING_TRANSPORT_SHM_H
+
+#include "src/engine/wire.h"
+
+/* The processes of a node are its "mates", numbered from 0. */
+enum { UD_ALL_MATES = UINT16_MAX, UD_NO_MATE = UINT16_MAX - 1, UD_MAX_MATES = UINT16_MAX - 2 };
+
+/* A block in the window is a seal on a cache line of its own, then the bytes. */
+enum { UD_BLOCK_PREFIX = 64, UD_SHM_SLOTS = 4096 };
+
+struct ud_shm;
+
+/* Mate 0 creates the segment, and all open it while that one has it open. It has no name in any
+ * file system, and goes with its last user. Returns its id, or -1. Mate 0 opens it first and leaves
+ * `proof` in it, for the others to know that their id means the same segment. */
+size_t ud_shm_size(uint32_t mates, size_t window);
+int ud_shm_create(uint32_t mates, size_t window);
+struct ud_shm *ud_shm_open(int id, uint32_t mates, size_t window, uint16_t self, uint64_t proof);
+void ud_shm_close(struct ud_shm *shm);
+
+void *ud_shm_window(const struct ud_shm *shm);
+
+/* A payload of more than 16 bytes must be a block of the window. */
+void ud_shm_send(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame);
+
+/* The next frame from `mate` that is for this process or for all. Its payload is good until the
+ * next read, and as long as it is intact. */
+bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame);
+
+/* Calls `drain` for each mate that may have sent to this process alone since the last call. */
+void ud_shm_answer_bell(struct ud_shm *shm, void (*drain)(uint16_t mate));
+
+/* The calling thread stands for this process's life until it leaves. If it ends first, the kernel
+ * tells the mates. */
+void ud_shm_join(struct ud_shm *shm);
+void ud_shm_leave(struct ud_shm *shm);
+
+/* True once a mate has ended without leaving, or has been evicted. */
+bool ud_shm_is_dead(const struct ud_shm *shm, uint16_t mate);
+void ud_shm_evict(struct ud_shm *shm, uint16_t mate);
+
+#endif
