@@ -59,8 +59,8 @@ int undying_startall(int count, undying_request requests[]);
  * MPI_ERR_IN_STATUS, with each request's error in its status. */
 int undying_test(undying_request *request, int *flag, MPI_Status *status);
 int undying_wait(undying_request *request, MPI_Status *status);
-int undying_testall(int count, undying_request requests[], int *flag, MPI_Status statuses[]);
-int undying_waitall(int count, undying_request requests[], MPI_Status statuses[]);
+int undying_testall(int count, undying_request requests[], int *flag, MPI_Status *statuses);
+int undying_waitall(int count, undying_request requests[], MPI_Status *statuses);
 
 /* Errors: MPI_ERR_REQUEST if the request is null or active. */
 int undying_request_free(undying_request *request);
@@ -79,17 +79,21 @@ int undying_comm_agree(MPI_Comm comm, int *flag);
  * order. A rank that plays dead gets MPI_COMM_NULL. */
 int undying_comm_shrink(MPI_Comm comm, MPI_Comm *survivors);
 
-/* Trees as graph communicators. All three calls are collective and use the MPI's own collectives,
- * so no rank may have died. */
+/* Trees as graph communicators. All but undying_graph_view use the MPI's own collectives, so no
+ * rank of the communicator may have really died. */
 
-/* The tree of a persistent request as a distributed graph, with edges from parent to child. With
- * `degree` 0, each rank has exactly its own neighbours. Otherwise each has one source and `degree`
- * destinations, and a missing one is MPI_PROC_NULL: neighbourhood collectives leave its slot
- * untouched. Errors: MPI_ERR_ARG if a rank has more than `degree` children. */
-int undying_request_graph(undying_request request, int degree, MPI_Comm *graph);
+/* Collective: the tree of a persistent request as a distributed graph, with edges from parent to
+ * child. `degree` is the most children that any rank has. Errors: MPI_ERR_REQUEST for a request
+ * without a plan: one that is empty, or is the MPI's own. */
+int undying_request_graph(undying_request request, MPI_Comm *graph, int *degree);
 
-/* As undying_bcast_init, along the caller's own tree. Each rank lists its neighbours in any order:
- * its children, with or without its parent. MPI_PROC_NULL entries are skipped. Errors:
+/* A rank's place in such a graph, in the same form on all ranks: one parent and `degree` children,
+ * with MPI_PROC_NULL for those that are missing. Neighbourhood collectives on buffers of that
+ * layout leave the missing ones' slots untouched. Errors: MPI_ERR_ARG if `degree` is too small. */
+int undying_graph_view(MPI_Comm graph, int degree, int *parent, int children[]);
+
+/* As undying_bcast_init, along the caller's own tree. Each rank lists neighbours in any order; an
+ * edge counts if either end lists it, and MPI_PROC_NULL and the rank itself are skipped. Errors:
  * MPI_ERR_TOPOLOGY, with a message that names a rank that is in a cycle or cannot be reached. */
 int undying_bcast_init_tree(void *buffer, MPI_Count count, MPI_Datatype type, int root,
                             MPI_Comm comm, int degree, const int neighbours[], MPI_Info info,

@@ -1,0 +1,216 @@
+/* The C API's broadcasts. What the runtime does not serve becomes a request of the MPI's own. */
+#include "src/runtime/api.h"
+
+#include <limits.h>
+
+int undying_init(void)
+{
+    return ud_introduce(MPI_COMM_WORLD);
+}
+
+int ud_introduce(MPI_Comm comm)
+{
+    if (comm == MPI_COMM_NULL)
+        return ud_raise(MPI_COMM_WORLD, MPI_ERR_COMM);
+    int has_world = 0;
+    if (ud_job.phase == UD_UNSTARTED && !PMPI_Initialized(&has_world) && has_world) {
+        int likeness = MPI_UNEQUAL;
+        PMPI_Comm_compare(comm, MPI_COMM_WORLD, &likeness);
+        int error = likeness == MPI_UNEQUAL ? MPI_SUCCESS : ud_start_job(comm);
+        if (error)
+            return ud_raise(comm, error);
+    }
+    ud_comm_adopt(comm);
+    return MPI_SUCCESS;
+}
+
+enum form { BLOCKING, NONBLOCKING, PERSISTENT };
+
+static int call_mpi(enum form form, const struct ud_call *c, MPI_Info info, MPI_Request *request)
+{
+#if MPI_VERSION >= 4
+    if (form == PERSISTENT)
+        return PMPI_Bcast_init_c(c->buffer, c->count, c->type, c->root, c->comm, info, request);
+    return form == BLOCKING
+               ? PMPI_Bcast_c(c->buffer, c->count, c->type, c->root, c->comm)
+               : PMPI_Ibcast_c(c->buffer, c->count, c->type, c->root, c->comm, request);
+#else
+    int count = (int)c->count;
+    if (count != c->count)
+        return ud_raise(c->comm, MPI_ERR_COUNT);
+    if (form == PERSISTENT)
+        return PMPI_Bcast_init(c->buffer, count, c->type, c->root, c->comm, info, request);
+    return form == BLOCKING ? PMPI_Bcast(c->buffer, count, c->type, c->root, c->comm)
+                            : PMPI_Ibcast(c->buffer, count, c->type, c->root, c->comm, request);
+#endif
+}
+
+static inline int serve(enum form form, const struct ud_call *call, MPI_Info info,
+                        undying_request *request)
+{
+    return form == BLOCKING      ? ud_bcast(call)
+           : form == NONBLOCKING ? ud_ibcast(call, request)
+                                 : ud_bcast_init(call, info, NULL, request);
+}
+
+static int serve_first(enum form form, const struct ud_call *call, MPI_Info info,
+                       undying_request *request)
+{
+    int error = ud_introduce(call->comm);
+    if (error || (error = serve(form, call, info, request)) != UD_PASS)
+        return error;
+    ud_count_passed();
+    if (form == BLOCKING)
+        return call_mpi(form, call, info, NULL);
+    if (!(*request = ud_passed_request(form == PERSISTENT)))
+        return ud_raise(call->comm, MPI_ERR_NO_MEM);
+    if ((error = call_mpi(form, call, info, &(*request)->passed)))
+        ud_recycle(*request);
+    else
+        (*request)->active = form == NONBLOCKING;
+    return error;
+}
+
+static inline int broadcast(enum form form, const struct ud_call *call, MPI_Info info,
+                            undying_request *request)
+{
+    if (form != BLOCKING && !request)
+        return ud_raise(call->comm, MPI_ERR_ARG);
+    int error = serve(form, call, info, request);
+    if (error == UD_PASS)
+        error = serve_first(form, call, info, request);
+    if (error && form != BLOCKING)
+        *request = UNDYING_REQUEST_NULL;
+    return error;
+}
+
+int undying_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm)
+{
+    return broadcast(BLOCKING, &(struct ud_call){buffer, count, type, root, comm}, MPI_INFO_NULL,
+                     NULL);
+}
+
+int undying_ibcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm,
+                   undying_request *request)
+{
+    return broadcast(NONBLOCKING, &(struct ud_call){buffer, count, type, root, comm}, MPI_INFO_NULL,
+                     request);
+}
+
+int undying_bcast_init(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm,
+                       MPI_Info info, undying_request *request)
+{
+    return broadcast(PERSISTENT, &(struct ud_call){buffer, count, type, root, comm}, info, request);
+}
+
+int undying_start(undying_request *request)
+{
+    if (!request || !*request)
+        return ud_raise(MPI_COMM_WORLD, MPI_ERR_REQUEST);
+    if ((*request)->comm || (*request)->active)
+        return ud_start(*request);
+    (*request)->active = true;
+    return PMPI_Start(&(*request)->passed);
+}
+
+int undying_startall(int count, undying_request requests[])
+{
+    int error = count < 0 ? ud_raise(MPI_COMM_WORLD, MPI_ERR_COUNT) : MPI_SUCCESS;
+    for (int i = 0; i < count && !error; i++)
+        error = undying_start(&requests[i]);
+    return error;
+}
+
+static inline bool is_done(undying_request request, bool block)
+{
+    if (!request || !request->active)
+        return true;
+    if (request->comm && block)
+        ud_wait(request);
+    if (request->comm)
+        return block || ud_test(request);
+    int done = 1;
+    if (!request->settled)
+        request->error = block ? PMPI_Wait(&request->passed, MPI_STATUS_IGNORE)
+                               : PMPI_Test(&request->passed, &done, MPI_STATUS_IGNORE);
+    return request->settled = done || request->error;
+}
+
+/* Returns the error without raising it. */
+static inline int complete(undying_request *handle, MPI_Status *status, MPI_Comm *comm)
+{
+    undying_request request = *handle;
+    ud_empty_status(status);
+    if (!request || !request->active)
+        return MPI_SUCCESS;
+    if (!request->persistent)
+        *handle = UNDYING_REQUEST_NULL;
+    return ud_complete(request, comm);
+}
+
+static inline int finish_one(undying_request *request, bool block, int *flag, MPI_Status *status)
+{
+    if (!request || !flag)
+        return ud_raise(MPI_COMM_WORLD, MPI_ERR_ARG);
+    if (!(*flag = is_done(*request, block))) {
+        ud_tested_in_vain();
+        return MPI_SUCCESS;
+    }
+    MPI_Comm comm = MPI_COMM_NULL;
+    int error = complete(request, status, &comm);
+    return error ? ud_raise(comm, error) : MPI_SUCCESS;
+}
+
+static int finish_all(int count, undying_request requests[], bool block, int *flag,
+                      MPI_Status *statuses)
+{
+    if (count < 0 || (count && !requests) || !flag)
+        return ud_raise(MPI_COMM_WORLD, count < 0 ? MPI_ERR_COUNT : MPI_ERR_ARG);
+    *flag = true;
+    for (int i = 0; i < count; i++)
+        *flag &= is_done(requests[i], block);
+    if (!*flag)
+        ud_tested_in_vain();
+    MPI_Comm culprit = MPI_COMM_NULL;
+    for (int i = 0; *flag && i < count; i++) {
+        MPI_Status *status = statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[i];
+        int error = complete(&requests[i], status, &culprit);
+        if (status != MPI_STATUS_IGNORE)
+            status->MPI_ERROR = error;
+    }
+    return culprit == MPI_COMM_NULL ? MPI_SUCCESS : ud_raise(culprit, MPI_ERR_IN_STATUS);
+}
+
+int undying_test(undying_request *request, int *flag, MPI_Status *status)
+{
+    return finish_one(request, false, flag, status);
+}
+
+int undying_wait(undying_request *request, MPI_Status *status)
+{
+    return finish_one(request, true, &(int){0}, status);
+}
+
+int undying_testall(int count, undying_request requests[], int *flag, MPI_Status *statuses)
+{
+    return finish_all(count, requests, false, flag, statuses);
+}
+
+int undying_waitall(int count, undying_request requests[], MPI_Status *statuses)
+{
+    return finish_all(count, requests, true, &(int){0}, statuses);
+}
+
+int undying_request_free(undying_request *request)
+{
+    if (!request || !*request)
+        return ud_raise(MPI_COMM_WORLD, MPI_ERR_REQUEST);
+    int error = MPI_SUCCESS;
+    if ((*request)->comm || (*request)->active)
+        error = ud_free(*request);
+    else if (!(error = PMPI_Request_free(&(*request)->passed)))
+        ud_recycle(*request);
+    if (!error)
+        *request = UNDYING_REQUEST_NULL;
+    return error;
+}

@@ -1,0 +1,52 @@
+/* The lock on all of the runtime's state.
+ *
+ * An atomic exchange would wait for the last broadcast's store to reach the other core, and so take
+ * longer than the broadcast. While the application has one thread in MPI, it therefore enters with
+ * plain stores, and the library's thread, which comes rarely, pays for both with membarrier(2). */
+#ifndef UNDYING_RUNTIME_LOCK_H
+#define UNDYING_RUNTIME_LOCK_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct ud_lock {
+    atomic_bool inside;    /* the application holds the lock without the mutex */
+    atomic_bool contested; /* the application must take the mutex */
+    bool biased;
+    _Atomic uint32_t visits; /* changes whenever the application enters */
+    pthread_mutex_t mutex;
+};
+
+/* Call before the library's thread starts. Until then the lock is a plain mutex. */
+void ud_lock_bias(struct ud_lock *lock, bool one_thread);
+
+static inline void ud_lock_enter(struct ud_lock *lock)
+{
+    atomic_store_explicit(&lock->visits,
+                          atomic_load_explicit(&lock->visits, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+    if (lock->biased) {
+        atomic_store_explicit(&lock->inside, true, memory_order_relaxed);
+        atomic_signal_fence(memory_order_seq_cst); /* membarrier makes this a full fence */
+        if (!atomic_load_explicit(&lock->contested, memory_order_acquire))
+            return;
+        atomic_store_explicit(&lock->inside, false, memory_order_release);
+    }
+    pthread_mutex_lock(&lock->mutex);
+}
+
+static inline void ud_lock_leave(struct ud_lock *lock)
+{
+    if (atomic_load_explicit(&lock->inside, memory_order_relaxed))
+        atomic_store_explicit(&lock->inside, false, memory_order_release);
+    else
+        pthread_mutex_unlock(&lock->mutex);
+}
+
+/* For the library's thread. */
+void ud_lock_seize(struct ud_lock *lock);
+void ud_lock_cede(struct ud_lock *lock);
+
+#endif

@@ -1,0 +1,145 @@
+/* Frames out and frames in, and the clock that drives the deadlines. */
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "src/runtime/membership.h"
+
+/* Idle polls: between two looks at the clock and at the MPI, and before the core is offered up. */
+enum { POLLS_PER_CHORE = 256, POLLS_BEFORE_YIELD = 4096 };
+
+struct ud_job ud_job = {.lock.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static uint32_t next_ring;
+
+ud_time ud_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (ud_time)now.tv_sec * 1000000000 + (ud_time)now.tv_nsec;
+}
+
+void ud_say(const char *format, ...)
+{
+    char line[2 * UD_MESSAGE_SIZE];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(line, sizeof line, format, values);
+    va_end(values);
+    fprintf(stderr, "undying: %s\n", line);
+}
+
+void ud_post(uint32_t to, const struct ud_frame *frame)
+{
+    uint16_t mate = ud_job.mate_of[to];
+    if (mate != UD_NO_MATE)
+        ud_shm_send(ud_job.shm, mate, frame);
+    else if (ud_job.link)
+        ud_link_send(ud_job.link, to, frame);
+}
+
+void ud_post_news(uint32_t to, struct ud_header header)
+{
+    header.version = UD_WIRE_VERSION;
+    header.sender = ud_job.self;
+    ud_post(to, &(struct ud_frame){.header = header});
+}
+
+void ud_dispatch(const struct ud_frame *frame)
+{
+    const struct ud_header *header = &frame->header;
+    if (header->kind >= UD_PING) {
+        ud_membership_receive(header);
+        return;
+    }
+    if (ud_deaths.gone[header->sender] || ud_job.plays_dead)
+        return;
+    struct ud_channel *channel = ud_channel_for(header);
+    struct ud_frame reply = {0};
+    ud_job.arrivals += channel != NULL;
+    if (channel)
+        ud_stream_receive(&channel->stream, frame);
+    else if (ud_job.on_stray)
+        ud_job.on_stray(frame);
+    else if (ud_engine_stray(&ud_job.engine, header, &reply.header))
+        ud_post(header->sender, &reply);
+}
+
+/* A writer can be as fast as this reader, so a call reads one ring's worth at most. */
+static void drain(uint16_t mate)
+{
+    struct ud_frame frame;
+    for (int i = 0; i < UD_SHM_SLOTS && ud_job.mates[mate] != ud_job.self &&
+                    ud_shm_read(ud_job.shm, mate, &frame);
+         i++)
+        ud_dispatch(&frame);
+}
+
+void ud_progress(void)
+{
+    if (ud_job.shm)
+        ud_shm_answer_bell(ud_job.shm, drain);
+    if (ud_job.link && ud_link_poll(ud_job.link))
+        ud_job.arrivals++;
+}
+
+void ud_do_chores(void)
+{
+    atomic_store_explicit(&ud_job.chores_due, false, memory_order_relaxed);
+    ud_progress();
+    ud_close_retired_comms();
+    ud_time now = ud_now();
+    ud_membership_tick(now);
+    ud_engine_tick(&ud_job.engine, now);
+}
+
+void ud_poll_all(void)
+{
+    /* The rings that started broadcasts wait on, and one more in turn: ranks whose views differ may
+     * expect different writers. Reading a ring can close any stream, so none is held across it. */
+    enum { MAX_SOURCES = 16 };
+    uint16_t sources[MAX_SOURCES];
+    int count = 0;
+    if (ud_job.shm)
+        sources[count++] = (uint16_t)(next_ring++ % ud_job.mate_count);
+    const struct ud_stream *stream = NULL;
+    LIST_FOREACH (stream, &ud_job.engine.timers, timer) {
+        uint16_t source = ((const struct ud_channel *)stream)->source;
+        if (stream->current && source != UD_NO_MATE && count < MAX_SOURCES &&
+            source != sources[count - 1])
+            sources[count++] = source;
+    }
+    while (count)
+        drain(sources[--count]);
+    ud_do_chores();
+}
+
+void ud_relax(uint32_t *idle)
+{
+    /* A poll of the link or a yield takes as long as hundreds of looks at a ring. */
+    bool yields = ud_job.crowded || *idle >= POLLS_BEFORE_YIELD;
+    uint32_t before = *idle;
+    *idle += yields || ud_job.link ? POLLS_PER_CHORE / 16 : 1;
+    if (*idle / POLLS_PER_CHORE != before / POLLS_PER_CHORE && ud_is_serving()) {
+        ud_enter();
+        ud_poll_all();
+        ud_leave();
+        int flag = 0; /* the MPI's own traffic must not starve while a rank waits here */
+        PMPI_Iprobe(0, INT16_MAX, MPI_COMM_SELF, &flag, MPI_STATUS_IGNORE);
+    }
+    if (yields)
+        sched_yield();
+}
+
+void ud_poll_until(bool (*done)(void *context), void *context)
+{
+    for (uint32_t idle = 0;; ud_relax(&idle)) {
+        ud_enter();
+        ud_poll_all();
+        bool finished = done(context);
+        ud_leave();
+        if (finished)
+            return;
+    }
+}

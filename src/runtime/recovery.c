@@ -1,0 +1,104 @@
+/* The C API's calls for going on after deaths. */
+#include <stdlib.h>
+
+#include "src/runtime/api.h"
+#include "src/runtime/membership.h"
+
+/* On success the lock is held. Only a communicator that the library serves has known deaths. */
+static int enter(MPI_Comm handle, bool arguments_valid, struct ud_comm **comm)
+{
+    int error = arguments_valid ? ud_introduce(handle) : ud_raise(handle, MPI_ERR_ARG);
+    if (error)
+        return error;
+    return (*comm = ud_comm_enter(handle)) ? MPI_SUCCESS : ud_raise(handle, MPI_ERR_COMM);
+}
+
+int undying_comm_dead(MPI_Comm handle, int capacity, int ranks[], int *count)
+{
+    struct ud_comm *comm = NULL;
+    int error = enter(handle, count && capacity >= 0 && (ranks || !capacity), &comm);
+    if (error)
+        return error;
+    ud_do_chores();
+    *count = 0;
+    for (uint32_t rank = 0; rank < comm->group->size; rank++) {
+        uint32_t process = ud_member(comm->group, rank);
+        bool dead =
+            process == ud_job.self ? ud_job.evicted || ud_job.plays_dead : ud_deaths.dead[process];
+        if (dead && (*count)++ < capacity)
+            ranks[*count - 1] = (int)rank;
+    }
+    ud_leave();
+    return MPI_SUCCESS;
+}
+
+int undying_comm_agree(MPI_Comm handle, int *flag)
+{
+    struct ud_comm *comm = NULL;
+    int error = enter(handle, flag, &comm);
+    if (error)
+        return error;
+    if (!ud_job.plays_dead)
+        error = ud_agree(comm, (uint32_t *)flag, &(uint32_t){0});
+    ud_leave();
+    return ud_raise(handle, error);
+}
+
+/* Agrees on the dead, and lists the other ranks. Returns an error class. */
+static int agree_on_survivors(struct ud_comm *comm, int *ranks, int *count)
+{
+    bool *dead = calloc(ud_job.size, sizeof *dead);
+    uint32_t all_have_memory = ranks && dead;
+    uint32_t deaths = 0;
+    int error = ud_agree(comm, &all_have_memory, &deaths);
+    if (!error && !(all_have_memory && ranks && dead))
+        error = MPI_ERR_NO_MEM;
+    for (uint32_t i = 0; !error && i < deaths; i++)
+        dead[ud_deaths.log[i]] = true;
+    for (uint32_t rank = 0; !error && rank < comm->group->size; rank++)
+        if (!dead[ud_member(comm->group, rank)])
+            ranks[(*count)++] = (int)rank;
+    free(dead);
+    return error;
+}
+
+/* Unlike the other constructors, MPI_Comm_create_group leaves the dead ranks out of its talk. */
+static int create(MPI_Comm handle, const int *ranks, int count, MPI_Comm *survivors)
+{
+    enum { TAG = 0x756e };
+    MPI_Group all = MPI_GROUP_NULL;
+    MPI_Group live = MPI_GROUP_NULL;
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    struct ud_guard guard;
+    ud_guard_begin(&guard, "undying_comm_shrink", handle);
+    PMPI_Comm_group(handle, &all);
+    PMPI_Group_incl(all, count, ranks, &live);
+    int error = PMPI_Comm_create_group(handle, live, TAG, survivors);
+    PMPI_Group_free(&all);
+    PMPI_Group_free(&live);
+    if (!error) {
+        ud_comm_adopt(*survivors);
+        PMPI_Comm_get_errhandler(handle, &handler);
+        PMPI_Comm_set_errhandler(*survivors, handler);
+        PMPI_Errhandler_free(&handler);
+    }
+    ud_guard_end(&guard);
+    return error;
+}
+
+int undying_comm_shrink(MPI_Comm handle, MPI_Comm *survivors)
+{
+    struct ud_comm *comm = NULL;
+    int error = enter(handle, survivors, &comm);
+    if (error)
+        return error;
+    *survivors = MPI_COMM_NULL;
+    int *ranks = malloc(comm->group->size * sizeof *ranks);
+    int count = 0;
+    if (!ud_job.plays_dead)
+        error = agree_on_survivors(comm, ranks, &count);
+    ud_leave();
+    error = count ? create(handle, ranks, count, survivors) : ud_raise(handle, error);
+    free(ranks);
+    return error;
+}

@@ -1,0 +1,81 @@
+/* Broadcasts as the C API and the interposer both see them. None of this wants the lock. Errors
+ * have been through the communicator's handler, unless a function says otherwise. */
+#ifndef UNDYING_RUNTIME_REQUEST_H
+#define UNDYING_RUNTIME_REQUEST_H
+
+#include "src/runtime/comm.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Returned for a broadcast that the caller is to hand to the MPI. */
+enum { UD_PASS = -1 };
+
+struct ud_call {
+    void *buffer;
+    MPI_Count count;
+    MPI_Datatype type;
+    int root;
+    MPI_Comm comm;
+};
+
+struct undying_request {
+    struct ud_transfer transfer;
+    struct ud_channel *channel; /* NULL: there is nothing to move */
+    struct ud_comm *comm;       /* NULL: the request is the MPI's own, `passed` */
+    bool persistent, active;
+    bool settled; /* seen to be done, so that its owner need not take the lock to look */
+    int error;
+    MPI_Request passed;
+    MPI_Request
+        token; /* the interposer's handle, which stays with the structure when it is reused */
+    struct undying_request *next_free, *next;
+};
+
+int ud_bcast(const struct ud_call *call);
+int ud_ibcast(const struct ud_call *call, struct undying_request **request);
+
+/* `parents` is the user's own tree, by rank, and is taken over; or NULL. */
+int ud_bcast_init(const struct ud_call *call, MPI_Info info, uint32_t *parents,
+                  struct undying_request **request);
+int ud_start(struct undying_request *request);
+int ud_free(struct undying_request *request);
+
+/* For an active request. Both drive the engine, and neither completes the request. */
+bool ud_test(struct undying_request *request);
+void ud_wait(struct undying_request *request);
+
+/* Ends a test call that leaves a request pending, so that a loop of them behaves like a wait. */
+void ud_tested_in_vain(void);
+
+/* Completes a request that is done, and frees it unless it is persistent. Returns its error without
+ * raising it, and the communicator to raise it on. */
+int ud_complete(struct undying_request *request, MPI_Comm *comm);
+
+/* Calls the error handler unless `error` is MPI_SUCCESS, and returns `error`. */
+int ud_raise(MPI_Comm comm, int error);
+void ud_write_empty_status(MPI_Status *status);
+
+static inline void ud_empty_status(MPI_Status *status)
+{
+    if (status != MPI_STATUS_IGNORE)
+        ud_write_empty_status(status);
+}
+
+static inline void ud_count_passed(void)
+{
+    atomic_fetch_add_explicit(&ud_job.passed, 1, memory_order_relaxed);
+}
+
+/* A request that only holds one of the MPI's own. NULL if out of memory. */
+struct undying_request *ud_passed_request(bool persistent);
+void ud_recycle(struct undying_request *request);
+void ud_requests_close(void);
+extern void (*ud_on_requests_closed)(void);
+
+/* info.c. Overrides `wishes` with the undying_* keys. Explains an error, but does not raise it. */
+int ud_read_info(MPI_Info info, MPI_Comm comm, struct ud_wishes *wishes);
+void ud_explain_conflict(uint16_t ours, uint16_t theirs);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,182 @@
+/* Set-up. Whatever can fail on one process is followed by a vote, so all take the same way. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "src/datatype/layout.h"
+#include "src/runtime/membership.h"
+#include "src/runtime/wiring.h"
+
+static bool is_on(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && atoi(value) != 0; // NOLINT(cert-err34-c): anything else means off
+}
+
+/* The library copies with the processor, which cannot read a GPU's buffers. */
+static bool mpi_takes_gpu_buffers(void)
+{
+    static const char *const queries[] = {"MPIX_Query_cuda_support", "MPIX_Query_hip_support",
+                                          "MPIX_Query_rocm_support", "MPIX_Query_ze_support"};
+    for (size_t i = 0; i < sizeof queries / sizeof *queries; i++) {
+        int (*query)(void) = dlsym(RTLD_DEFAULT, queries[i]);
+        if (query && query())
+            return true;
+    }
+    return is_on("MPICH_GPU_SUPPORT_ENABLED") || is_on("MPIR_CVAR_ENABLE_GPU") ||
+           is_on("MV2_USE_CUDA") || is_on("I_MPI_OFFLOAD");
+}
+
+static struct ud_record *open_record(void)
+{
+    const char *path = getenv(UD_RECORD_VARIABLE);
+    int file = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    if (file < 0)
+        return NULL;
+    void *record =
+        mmap(NULL, sizeof(struct ud_record), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    return record == MAP_FAILED ? NULL : record;
+}
+
+bool ud_wants_thread_multiple(void)
+{
+    char message[UD_MESSAGE_SIZE];
+    struct ud_settings settings = ud_default_settings();
+    if (!ud_settings_from_environment(&settings, message) || !settings.thread)
+        return false;
+    if (settings.transport == UD_VIA_AUTO)
+        return !getenv(UD_RECORD_VARIABLE) && ud_has_fast_fabric();
+    return settings.transport != UD_VIA_OFI;
+}
+
+/* NULL, or what is wrong. */
+static const char *read_settings(char message[UD_MESSAGE_SIZE])
+{
+    enum { MAX_HINT = 64 << 20 };
+    struct ud_settings *settings = &ud_job.settings;
+    *settings = ud_default_settings();
+    if (!ud_settings_from_environment(settings, message))
+        return message;
+    if (!ud_parse_ranks(settings->dying_list, ud_job.size, NULL)) {
+        snprintf(message, UD_MESSAGE_SIZE,
+                 "DYING_LIST=\"%.100s\" is not valid; allowed: ranks from 0 to %u",
+                 settings->dying_list, ud_job.size - 1);
+        return message;
+    }
+    if (getenv(UD_RECORD_VARIABLE) && !ud_job.record)
+        return "cannot reach this rank's supervisor through " UD_RECORD_VARIABLE;
+    if (ud_job.record && !settings->thread)
+        return "UNDYING_THREAD=\"off\" is not valid under `undying run`; allowed: on";
+    if (ud_job.size > UD_MAX_RANKS)
+        return "the job has more than 2^26 ranks";
+    if (settings->count_max > settings->window && settings->window < MAX_HINT)
+        settings->window = settings->count_max < MAX_HINT ? settings->count_max : MAX_HINT;
+    return NULL;
+}
+
+static int on_finalize(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void)comm, (void)key, (void)value, (void)extra;
+    ud_drain_job();
+    ud_leave_mpi();
+    return MPI_SUCCESS;
+}
+
+/* MPI_Finalize deletes MPI_COMM_SELF's attributes first, the latest first. */
+static bool hook_finalize(void)
+{
+    int key = MPI_KEYVAL_INVALID;
+    return !PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL) &&
+           !PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL) && !PMPI_Comm_free_keyval(&key);
+}
+
+static void stand_aside(const char *why)
+{
+    ud_thread_stop();
+    ud_release_transports(false);
+    ud_job.remark = why;
+    ud_job.phase = UD_PASSING;
+}
+
+static void start_engine(MPI_Comm comm)
+{
+    int level = MPI_THREAD_SINGLE;
+    PMPI_Query_thread(&level);
+    bool may_run =
+        ud_job.settings.thread && (ud_job.hidden == MPI_COMM_NULL || level == MPI_THREAD_MULTIPLE);
+    ud_job.engine = (struct ud_engine){.host = &ud_channel_host,
+                                       .self = ud_job.self,
+                                       .min_patience = (ud_job.crowded ? 4 : 1) * UD_MILLISECOND,
+                                       .max_patience = 100 * UD_MILLISECOND};
+    ud_lock_bias(&ud_job.lock, level != MPI_THREAD_MULTIPLE || ud_job.one_caller);
+    enum { READY, THREADED, VOTES };
+    int votes[VOTES] = {[READY] = ud_window_open((uint64_t)ud_job.settings.window,
+                                                 ud_job.shm ? ud_shm_window(ud_job.shm) : NULL) &&
+                                  ud_membership_open() && !ud_layouts_open() && ud_comms_open(),
+                        [THREADED] = may_run && ud_thread_start()};
+    PMPI_Allreduce(MPI_IN_PLACE, votes, VOTES, MPI_INT, MPI_MIN, comm);
+    if (!votes[READY] || (ud_job.record && !votes[THREADED])) {
+        stand_aside("a rank is out of memory or threads");
+        return;
+    }
+    ud_job.engine.unattended = !votes[THREADED];
+    if (ud_job.engine.unattended)
+        ud_thread_stop();
+    ud_job.phase = UD_SERVING;
+    if (ud_job.threaded)
+        ud_thread_release();
+}
+
+static int set_up(MPI_Comm comm)
+{
+    char message[UD_MESSAGE_SIZE];
+    if (!ud_consent(comm, &ud_job.settings, read_settings(message)))
+        return MPI_ERR_ARG;
+    int error = MPI_SUCCESS;
+    const char *obstacle = ud_wire_up(comm, mpi_takes_gpu_buffers(), &error);
+    if (obstacle)
+        stand_aside(obstacle);
+    else
+        start_engine(comm);
+
+    /* Under `undying run` the user counts on surviving, and must not be let down in silence. */
+    if (!error && ud_job.record && !ud_is_serving()) {
+        if (ud_job.self == 0)
+            ud_say("this job could not survive a death: %s", ud_job.remark);
+        error = MPI_ERR_OTHER;
+    }
+    return error;
+}
+
+int ud_start_job(MPI_Comm comm)
+{
+    int rank = 0;
+    int size = 0;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    PMPI_Comm_size(MPI_COMM_WORLD, &size);
+    ud_job.self = (uint32_t)rank;
+    ud_job.size = (uint32_t)size;
+    ud_job.hidden = MPI_COMM_NULL;
+    ud_job.record = open_record();
+    if (ud_job.record)
+        ud_job.record->process = ud_job.self;
+
+    MPI_Comm ordered = MPI_COMM_WORLD;
+    int error = comm == MPI_COMM_WORLD ? MPI_SUCCESS : PMPI_Comm_split(comm, 0, rank, &ordered);
+    if (!error)
+        error = set_up(ordered);
+    if (ordered != MPI_COMM_WORLD)
+        PMPI_Comm_free(&ordered);
+    if (error)
+        ud_job.phase = UD_UNSTARTED;
+    else if (!hook_finalize())
+        error = MPI_ERR_NO_MEM;
+    else if (ud_job.record)
+        ud_job.record->stage = UD_RUNNING;
+    return error;
+}
