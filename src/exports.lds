@@ -1,0 +1,4 @@
+{
+    global: undying_*; MPI_*; mpi_*;
+    local: *;
+};

@@ -1,0 +1,100 @@
+/* The end of a job under `undying run`. After a death the MPI's own MPI_Finalize hangs or aborts,
+ * so the survivors leave it out. Under a plain preload, the MPI's own ends the library. */
+#include <stdlib.h>
+#include <time.h>
+
+#include "src/runtime/membership.h"
+
+static atomic_bool finalized;
+
+/* MPI_Finalize begins by deleting MPI_COMM_SELF's attributes, the latest first. Libraries count on
+ * that to clean up, so it must happen without the MPI's help too. */
+static struct self_key {
+    int key;
+    struct self_key *earlier;
+} * _Atomic self_keys;
+
+int MPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val)
+{
+    int error = PMPI_Comm_set_attr(comm, comm_keyval, attribute_val);
+    struct self_key *entry =
+        !error && comm == MPI_COMM_SELF && ud_job.record ? malloc(sizeof *entry) : NULL;
+    if (entry) {
+        entry->key = comm_keyval;
+        entry->earlier = atomic_exchange(&self_keys, entry);
+    }
+    return error;
+}
+
+static void delete_self_attributes(void)
+{
+    /* A key may have been deleted or freed since, which is no error of the application's. */
+    PMPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    for (struct self_key *entry = self_keys; entry; entry = self_keys) {
+        self_keys = entry->earlier;
+        PMPI_Comm_delete_attr(MPI_COMM_SELF, entry->key);
+        free(entry);
+    }
+}
+
+static void *finalize_mpi(void *unused)
+{
+    PMPI_Finalize();
+    return unused;
+}
+
+/* A rank can still die while the others are in there. So the call runs on a thread that can be left
+ * behind. */
+static void try_to_finalize_mpi(void)
+{
+    enum { TURNS_A_SECOND = 50 };
+    const ud_time turn = 1000 * UD_MILLISECOND / TURNS_A_SECOND;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, finalize_mpi, NULL)) {
+        PMPI_Finalize();
+        return;
+    }
+    ud_time waited = 0;
+    for (int grace = TURNS_A_SECOND; grace && waited < ud_job.settings.stall_limit;
+         waited += turn) {
+        ud_time end = ud_now() + turn;
+        struct timespec until = {(time_t)(end / 1000000000), (long)(end % 1000000000)};
+        if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until) == 0)
+            return;
+        grace -= ud_deaths.gone_count != 0;
+    }
+    pthread_detach(thread);
+}
+
+int MPI_Finalize(void)
+{
+    if (!ud_job.record || finalized)
+        return PMPI_Finalize();
+    delete_self_attributes();
+    bool all_alive = ud_drain_job();
+    ud_leave_mpi();
+    if (all_alive)
+        try_to_finalize_mpi();
+    ud_end_job();
+    finalized = true;
+    return MPI_SUCCESS;
+}
+
+int MPI_Finalized(int *flag)
+{
+    if (!finalized || !flag)
+        return PMPI_Finalized(flag);
+    *flag = true;
+    return MPI_SUCCESS;
+}
+
+int MPI_Abort(MPI_Comm comm, int errorcode)
+{
+    if (ud_job.record && ud_job.record->stage == UD_OUSTED)
+        _Exit(errorcode); /* it is out of the job already, and must not end the survivors' */
+    if (ud_job.record) {
+        ud_job.record->abort_code = errorcode;
+        ud_job.record->stage = UD_ABORTING;
+    }
+    return PMPI_Abort(comm, errorcode);
+}

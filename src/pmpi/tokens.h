@@ -1,0 +1,49 @@
+/* The MPI_Request handles that stand for the library's requests.
+ *
+ * A token is a real request of the MPI's: a persistent receive that is never started. So it is
+ * valid in any language and equal to no other handle, and the MPI skips it in an array. */
+#ifndef UNDYING_PMPI_TOKENS_H
+#define UNDYING_PMPI_TOKENS_H
+
+#include "src/runtime/request.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Open addressing. Entries are only ever added, and a full table is replaced but kept, so a look-up
+ * needs no lock. */
+struct ud_tokens {
+    struct ud_tokens *older;
+    uint32_t mask, count;
+    struct ud_token {
+        MPI_Request handle;
+        _Atomic(struct undying_request *) request;
+    } entries[];
+};
+
+extern _Atomic(struct ud_tokens *) ud_tokens;
+
+static inline uint32_t ud_token_hash(MPI_Request handle)
+{
+    return (uint32_t)((uint64_t)(uintptr_t)handle * 0x9e3779b97f4a7c15U >> 32);
+}
+
+/* NULL for one of the MPI's own. */
+static inline struct undying_request *ud_request_of(MPI_Request handle)
+{
+    const struct ud_tokens *table = atomic_load_explicit(&ud_tokens, memory_order_acquire);
+    for (uint32_t i = ud_token_hash(handle); table; i++) {
+        const struct ud_token *entry = &table->entries[i & table->mask];
+        struct undying_request *request =
+            atomic_load_explicit(&entry->request, memory_order_acquire);
+        if (!request || entry->handle == handle)
+            return request;
+    }
+    return NULL;
+}
+
+/* Gives a request its token. Returns an error class. */
+int ud_mint_token(struct undying_request *request);
+
+#pragma GCC visibility pop
+
+#endif
