@@ -108,12 +108,28 @@ static void set(const struct flag *flag, const char *text)
 }
 
 /* A switch may stand alone: it takes the next word only if that is one of its values. */
-static const char *switch_value(const struct flag *flag, int argc, char **argv)
+static bool takes_word(const struct ud_option *option, const char *word)
 {
     char message[UD_MESSAGE_SIZE];
-    if (optind < argc && ud_option_parse(flag->option, "", argv[optind], flag->target, message))
-        return argv[optind++];
-    return "on";
+    struct ud_option probe = *option;
+    probe.offset = 0;
+    return option->type != UD_SWITCH_ON_OFF ||
+           (word && ud_option_parse(&probe, "", word, &(int64_t){0}, message));
+}
+
+int ud_own_values(const struct ud_usage *usage, const char *word, const char *next)
+{
+    struct flag flags[MAX_FLAGS];
+    char name[sizeof flags->name];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
+    respell(name);
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
+        return 0;
+    for (size_t i = list_flags(usage, NULL, NULL, flags); i--;)
+        if (strcmp(name, flags[i].name) == 0 ||
+            (flags[i].letter && name[1] == flags[i].letter && !name[2]))
+            return !strchr(word, '=') && takes_word(flags[i].option, next);
+    return -1;
 }
 
 int ud_parse_command_line(const struct ud_usage *usage, int argc, char **argv, void *arguments,
@@ -154,7 +170,10 @@ int ud_parse_command_line(const struct ud_usage *usage, int argc, char **argv, v
                    code == '?' ? "is not an option" : "needs a value", usage->name);
         for (size_t i = 0; i < count; i++)
             if (longs[i + 1].val == code)
-                set(&flags[i], optarg ? optarg : switch_value(&flags[i], argc, argv));
+                set(&flags[i], optarg ? optarg
+                               : optind < argc && takes_word(flags[i].option, argv[optind])
+                                   ? argv[optind++]
+                                   : "on");
     }
     if (optind < argc && !usage->takes_operands)
         ud_die(UD_EXIT_USAGE, "unexpected \"%s\"; see `undying %s --help`", argv[optind],

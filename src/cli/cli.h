@@ -29,6 +29,9 @@ struct ud_usage {
 int ud_parse_command_line(const struct ud_usage *usage, int argc, char **argv, void *arguments,
                           struct ud_settings *settings);
 
+/* How many words belong to the option `word`, or -1 if the command has no such option. */
+int ud_own_values(const struct ud_usage *usage, const char *word, const char *next);
+
 /* Prints "undying: ..." and exits with `status`. */
 _Noreturn void ud_die(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
@@ -38,12 +41,12 @@ void *ud_need(void *pointer);
 /* Rows that are printed at the end, as aligned columns or as CSV. */
 enum ud_format { UD_TABLE, UD_CSV };
 extern const char *const ud_format_names[];
-#define UD_FORMAT_FLAG(type, field)                                                                \
+#define UD_FORMAT_FLAG(owner, field)                                                                \
     {                                                                                              \
         .option = {                                                                                \
             "format",                                                                              \
             .type = UD_CHOICE,                                                                     \
-            .offset = offsetof(type, field),                                                       \
+            .offset = offsetof(owner, field),                                                       \
             .fallback = "table",                                                                   \
             .choices = ud_format_names,                                                            \
             .help = "A table for people, or CSV for scripts."                                      \

@@ -10,4 +10,8 @@ int ud_run_command(int argc, char **argv);
 int ud_sim_command(int argc, char **argv);
 int ud_wireup_command(int argc, char **argv);
 
+/* What `run` and `wireup` have the launcher start. */
+int ud_supervise_command(int argc, char **argv);
+int ud_wireup_rank_command(int argc, char **argv);
+
 #endif

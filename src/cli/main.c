@@ -10,10 +10,15 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"run", ud_run_command, "run an MPI program that survives dead ranks"},
+    {"ping", ud_ping_command, "check every rank and measure the network"},
+    {"wireup", ud_wireup_command, "time a job from its launch to its first message"},
+    {"sim", ud_sim_command, "simulate broadcasts, or test the protocol"},
+    {"plan", ud_plan_command, "print a broadcast's schedule"},
     {"map", ud_map_command, "place an application's tasks on cores by load and traffic"},
     {"options", ud_options_command, "list the settings"},
-    {"plan", ud_plan_command, "print a broadcast's schedule"},
-    {"sim", ud_sim_command, "simulate broadcasts, or test the protocol"},
+    {"supervise", ud_supervise_command, NULL},
+    {"wireup-rank", ud_wireup_rank_command, NULL},
 };
 enum { COMMANDS = sizeof commands / sizeof *commands };
 
@@ -21,7 +26,8 @@ static void print_usage(FILE *out)
 {
     fputs("usage: undying COMMAND [OPTIONS]\n\n", out);
     for (size_t i = 0; i < COMMANDS; i++)
-        fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+        if (commands[i].summary)
+            fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
     fputs("\nEach command has --help.\n", out);
 }
 
