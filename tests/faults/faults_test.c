@@ -1,0 +1,183 @@
+#include <stdlib.h>
+
+#include "tests/harness/job.h"
+
+#define RANKS "tests/faults/ranks "
+#define IMPATIENT "UNDYING_SILENCE_LIMIT=1s"
+
+/* Every process and segment of a job carries the mark, or was made by a process that did. */
+#define LEFTOVERS                                                                                  \
+    "pgrep -f '^[^ ]*(tests/faults/ranks|undying supervise)'; ls /dev/shm | grep -i undying; "     \
+    "awk 'NR > 1 && $7 == 0 && $4 > 8000000' /proc/sysvipc/shm"
+
+static long from_environment(const char *name, long otherwise)
+{
+    const char *value = getenv(name);
+    return value ? strtol(value, NULL, 10) : otherwise;
+}
+
+static void expect_deaths(struct job job, int victims)
+{
+    int deaths = __builtin_popcount((unsigned)victims);
+    job.launch = SUPERVISED;
+    job.command = text("%s victims=%d", job.command, victims);
+    const struct result *result = expect_success(job, job.ranks - deaths);
+    expect_that(result,
+                occurrences(result, "died: signal 9") == deaths && !occurrences(result, "evicted"));
+}
+
+static int draw_victims(int count, int ranks, int spared)
+{
+    int victims = 0;
+    while (__builtin_popcount((unsigned)victims) < count)
+        victims |= 1 << lrand48() % ranks & ~(1 << spared);
+    return victims;
+}
+
+Test(deaths, at_random_moments_cost_no_survivor_a_byte)
+{
+    static const int sizes[] = {8, 64 << 10, 16 << 20};
+    long first = from_environment("CHAOS_SEED", 0);
+    for (long seed = first; seed < first + from_environment("CHAOS_RUNS", 6); seed++) {
+        srand48(seed);
+        int root = (int)(lrand48() % 8);
+        const char *command =
+            text(RANKS "chaos seed=%ld size=%d root=%d", seed, sizes[seed % 3], root);
+        expect_deaths((struct job){command, 8, .nodes = seed % 2 ? 4 : 1},
+                      draw_victims(1 + (int)(lrand48() % 6), 8, root));
+        const struct result *result = run_shell(10, LEFTOVERS);
+        expect_that(result, !*result->output);
+    }
+}
+
+/* The silence limit is beyond the test's timeout, so only hard evidence can end these. */
+Test(deaths, of_the_root_give_the_payload_or_an_error)
+{
+    for (int nodes = 1; nodes <= 4; nodes *= 2)
+        expect_deaths((struct job){text(RANKS "dead_root size=%d", nodes == 2 ? 8 : 16 << 20), 4,
+                                   nodes, .environment = "UNDYING_SILENCE_LIMIT=1h"},
+                      1);
+}
+
+Test(deaths, during_agreements_leave_the_survivors_agreed)
+{
+    for (int seed = 0; seed < from_environment("CHAOS_RUNS", 4); seed++) {
+        srand48(seed);
+        expect_deaths(
+            (struct job){text(RANKS "agreements seed=%d", seed), 6, .nodes = seed % 2 ? 3 : 1},
+            draw_victims(2, 6, 5) | 1);
+    }
+}
+
+Test(deaths, that_are_played_can_be_shrunk_away_under_a_plain_preload)
+{
+    for (int thread = 0; thread < 2; thread++)
+        expect_success(
+            (struct job){RANKS "emulated_shrink victims=5", 5, 2,
+                         .environment = text("DYING_LIST=0,2 UNDYING_THREAD=%d", thread)},
+            5);
+}
+
+Test(deaths, leave_the_solver_example_with_the_right_answer)
+{
+    const struct result *result = run_job((struct job){"examples/solver", 6, 2, SUPERVISED});
+    expect_that(result, result->status == 0 && occurrences(result, "died: signal 9") == 2);
+    expect_that(result, occurrences(result, "4 of 6 ranks found the right answer") == 1);
+}
+
+Test(silence, spares_a_rank_that_is_busy)
+{
+    expect_deaths(
+        (struct job){RANKS "busy seconds=3 size=16000000", 4, 2, .environment = IMPATIENT}, 0);
+}
+
+Test(silence, spares_a_job_that_is_suspended)
+{
+    const struct result *result = run_shell(
+        120, "out=$TEST_TMPDIR/out; : >$out; " IMPATIENT " MPIR_CVAR_NUM_CLIQUES=2 " UNDYING
+             " run -n 4 " RANKS "steady seconds=5 >>$out & "
+             "until [ $(grep -c pid $out) = 4 ]; do sleep 0.05; done; pids=$(awk '/pid/ {print "
+             "$2}' $out); "
+             "kill -STOP $pids && sleep 3 && kill -CONT $pids && wait $! && cat $out");
+    expect_that(result, result->status == 0 && occurrences(result, "has finished") == 4 &&
+                            !occurrences(result, "evicted"));
+}
+
+Test(silence, evicts_a_stopped_rank_which_wakes_to_errors)
+{
+    for (int nodes = 1; nodes <= 4; nodes *= 4) {
+        const struct result *result =
+            expect_success((struct job){RANKS "stopped victims=2 wake=1 size=1000000", 4, nodes,
+                                        SUPERVISED, IMPATIENT},
+                           4);
+        expect_that(result, occurrences(result, "rank 1 is evicted: it has been silent") &&
+                                occurrences(result, "had errors") == 1);
+    }
+}
+
+Test(silence, ends_the_job_though_the_evicted_rank_never_wakes_or_fails_fatally)
+{
+    expect_success((struct job){RANKS "stopped victims=2", 4, 2, SUPERVISED, IMPATIENT}, 3);
+    const struct result *result = expect_success(
+        (struct job){RANKS "stopped victims=2 wake=1 fatal=1", 4, 2, SUPERVISED, IMPATIENT}, 3);
+    expect_that(result, occurrences(result, "rank 1 ends: it was evicted") == 1);
+    result = run_shell(10, LEFTOVERS);
+    expect_that(result, !*result->output);
+}
+
+static const struct result *end_with(const char *how)
+{
+    return run_job(
+        (struct job){text(RANKS "ending %s", how), 3, 1, SUPERVISED, "UNDYING_STALL_LIMIT=1s"});
+}
+
+Test(run, exits_with_0_exactly_when_all_survivors_did)
+{
+    const struct result *result = end_with("how=exit victims=2");
+    expect_that(result, result->status == 0 &&
+                            occurrences(result, "died: exit status 3 before MPI_Finalize") == 1);
+    expect_that(result, occurrences(result, "attribute deleted") == 2 &&
+                            occurrences(result, "undying: rank 1 on "));
+    result = end_with("how=finalizing victims=2");
+    expect_that(result, result->status == 0 && occurrences(result, "has finished") == 2 &&
+                            occurrences(result, "died") == 1);
+    result = end_with("how=failure victims=2");
+    expect_that(result, result->status == 5 && occurrences(result, "attribute deleted") == 3);
+    result = end_with("how=kill victims=7");
+    expect_that(result, result->status == 1 && occurrences(result, "no rank survived"));
+}
+
+Test(run, ends_the_job_on_an_abort_or_a_stalled_collective)
+{
+    const struct result *result = end_with("how=abort victims=2 barrier=1");
+    expect_that(result, result->status == 7 && !occurrences(result, "has finished"));
+    result = end_with("how=kill victims=2 barrier=1");
+    expect_that(result,
+                result->status == 1 &&
+                    occurrences(result, "has waited 1 s in MPI_Barrier, and rank 1 is dead"));
+}
+
+Test(run, passes_options_arguments_and_input_through)
+{
+    const struct result *result =
+        run_shell(60,
+                  "echo typed | " UNDYING " run -n 1 --stats %s --distance=3 sh -c 'cat; printf "
+                                          "\"<%%s>\" \"$@\" $WORD $UNDYING_DISTANCE "
+                  "$UNDYING_STATS; printf \"\\036x\" >&2' sh : '' -n 'a b'",
+                  is_open_mpi ? "-x WORD=word" : "-genv WORD word");
+    expect_that(result, result->status == 0 && occurrences(result, "typed\n") &&
+                            occurrences(result, "\036x"));
+    expect_that(result, occurrences(result, "<:><><-n><a b><word><3><on>"));
+    result = run_shell(60, UNDYING " run -n 2 ./missing");
+    expect_that(result, result->status == 127 && occurrences(result, "cannot run ./missing"));
+}
+
+Test(run, passes_an_interrupt_through)
+{
+    const struct result *result = run_shell(
+        60, "set -m; out=$TEST_TMPDIR/out; : >$out; " UNDYING " run -n 2 " RANKS
+            "steady seconds=100 >>$out & "
+            "until [ $(grep -c pid $out) = 2 ]; do sleep 0.05; done; kill -INT $!; wait $!");
+    expect_that(result,
+                result->status != 0 && result->status != 124 && !occurrences(result, "died"));
+}

@@ -1,0 +1,237 @@
+/* Real deaths, stops and aborts, under `undying run`. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "tests/harness/rank.h"
+
+static char buffer[16 << 20];
+
+static bool is_victim(int who)
+{
+    return argument("victims", 0) >> who & 1;
+}
+
+static void line_up(void)
+{
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    int all = 1;
+    CHECK(undying_comm_agree(MPI_COMM_WORLD, &all) == MPI_SUCCESS);
+}
+
+/* The kernel sends the signal, so it can strike between any two instructions. */
+static void signal_self_after(int signal, double delay)
+{
+    timer_t timer;
+    long nanoseconds = (long)(delay * 1e9) + 1;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal};
+    struct itimerspec when = {.it_value = {nanoseconds / 1000000000, nanoseconds % 1000000000}};
+    CHECK(!timer_create(CLOCK_MONOTONIC, &event, &timer) && !timer_settime(timer, 0, &when, NULL));
+}
+
+/* Broadcasts from `root` until that says stop. Returns the first error. */
+static int stream_for(double duration, int root)
+{
+    size_t size = (size_t)argument("size", 8);
+    double end = seconds() + duration;
+    for (uint64_t i = 0;; i++) {
+        int more = seconds() < end || i < 3;
+        int error = broadcast(BCAST, &more, sizeof more, root, MPI_COMM_WORLD);
+        if (error || !more)
+            return error;
+        if (rank == root)
+            fill(buffer, size, i);
+        if ((error = broadcast((enum form)(i % FORMS), buffer, size, root, MPI_COMM_WORLD)))
+            return error;
+        CHECK(holds(buffer, size, i));
+    }
+}
+
+static void expect_dead_victims(void)
+{
+    int expected = 0;
+    int dead[64];
+    int count = 0;
+    for (int who = 0; who < ranks; who++)
+        expected += is_victim(who);
+    for (; count < expected; pause_for(0.001))
+        CHECK(undying_comm_dead(MPI_COMM_WORLD, 64, dead, &count) == MPI_SUCCESS);
+    for (int i = 0; i < count; i++)
+        CHECK(is_victim(dead[i]));
+}
+
+static void chaos(void)
+{
+    const double duration = 0.2;
+    line_up();
+    srand48(argument("seed", 0) * 64 + rank);
+    if (is_victim(rank))
+        signal_self_after(SIGKILL, drand48() * duration);
+    CHECK(stream_for(duration, (int)argument("root", 0)) == MPI_SUCCESS);
+    while (is_victim(rank))
+        pause();
+}
+
+/* The machine's clock is the same for all, so the root can say when it will die. */
+static void dead_root(void)
+{
+    line_up();
+    double death = seconds() + 0.1;
+    CHECK(broadcast(BCAST, &death, sizeof death, 0, MPI_COMM_WORLD) == MPI_SUCCESS);
+    if (is_victim(rank))
+        signal_self_after(SIGKILL, death > seconds() ? death - seconds() : 0);
+    CHECK(class_of(stream_for(1e6, 0)) == UNDYING_ERR_PROC_FAILED);
+    while (is_victim(rank))
+        pause();
+    printf("rank %d had the error after %.1f ms\n", rank, 1e3 * (seconds() - death));
+    CHECK(stream_for(0, ranks - 1) == MPI_SUCCESS);
+}
+
+static void busy(void)
+{
+    line_up();
+    for (double end = seconds() + (double)argument("seconds", 0); rank == 1 && seconds() < end;)
+        continue;
+    CHECK(stream_for(0, 0) == MPI_SUCCESS);
+}
+
+static void steady(void)
+{
+    line_up();
+    printf("pid %d\n", getpid());
+    fflush(stdout);
+    CHECK(stream_for((double)argument("seconds", 0), 0) == MPI_SUCCESS);
+}
+
+/* The victim stops itself. With `wake`, rank 0 wakes it once it has been evicted. */
+static void stopped(void)
+{
+    line_up();
+    pid_t victim = getpid();
+    CHECK(broadcast(BCAST, &victim, sizeof victim, 1, MPI_COMM_WORLD) == MPI_SUCCESS);
+    if (rank == 1) {
+        if (argument("fatal", 0))
+            MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+        signal_self_after(SIGSTOP, 0.01);
+        CHECK(class_of(stream_for(1e6, 0)) == UNDYING_ERR_PROC_FAILED);
+        CHECK(class_of(broadcast(BCAST, buffer, 8, 1, MPI_COMM_WORLD)) == UNDYING_ERR_PROC_FAILED);
+        printf("the evicted rank had errors\n");
+        return;
+    }
+    CHECK(stream_for(0.5, 0) == MPI_SUCCESS);
+    expect_dead_victims();
+    if (rank == 0 && argument("wake", 0))
+        kill(victim, SIGCONT);
+    CHECK(stream_for(0.3, 0) == MPI_SUCCESS);
+}
+
+/* Rank 0 runs a command that cuts the victims off. */
+static void cut_off(void)
+{
+    line_up();
+    CHECK(stream_for(0.1, 0) == MPI_SUCCESS);
+    line_up();
+    CHECK(rank != 0 || system(word_argument("cut", "false")) == 0);
+    int error = stream_for(0.5, 0);
+    CHECK(class_of(error) == (is_victim(rank) ? UNDYING_ERR_PROC_FAILED : MPI_SUCCESS));
+    if (is_victim(rank))
+        printf("the evicted rank had errors\n");
+    else
+        expect_dead_victims();
+}
+
+/* Ranks die while the survivors agree, the coordinators among them. Rank r clears bit r. */
+static void agreements(void)
+{
+    line_up();
+    srand48(argument("seed", 0) * 64 + rank);
+    if (is_victim(rank))
+        signal_self_after(SIGKILL, drand48() * 0.05);
+    int survivors = ((1 << ranks) - 1) & ~(int)argument("victims", 0);
+    uint64_t history = 0;
+    for (int flag = 0; flag != ~survivors; history = history * 31 + (uint64_t)flag) {
+        flag = ~(1 << rank);
+        CHECK(undying_comm_agree(MPI_COMM_WORLD, &flag) == MPI_SUCCESS && !(flag & survivors));
+    }
+    MPI_Comm smaller = MPI_COMM_NULL;
+    uint64_t least = 0;
+    int members = 0;
+    CHECK(undying_comm_shrink(MPI_COMM_WORLD, &smaller) == MPI_SUCCESS);
+    MPI_Allreduce(&history, &least, 1, MPI_UINT64_T, MPI_MIN, smaller);
+    MPI_Allreduce(&(int){1 << rank}, &members, 1, MPI_INT, MPI_SUM, smaller);
+    CHECK(least == history && members == survivors);
+    CHECK(broadcast(PERSISTENT, buffer, 8, 0, smaller) == MPI_SUCCESS);
+    MPI_Comm_free(&smaller);
+}
+
+static void emulated_shrink(void)
+{
+    MPI_Comm smaller = MPI_COMM_NULL;
+    int size = 0;
+    CHECK(undying_comm_shrink(MPI_COMM_WORLD, &smaller) == MPI_SUCCESS);
+    CHECK((smaller == MPI_COMM_NULL) == is_victim(rank));
+    if (is_victim(rank))
+        return;
+    expect_dead_victims();
+    MPI_Allreduce(&(int){1}, &size, 1, MPI_INT, MPI_SUM, smaller);
+    CHECK(size == ranks - __builtin_popcountl((unsigned long)argument("victims", 0)));
+    MPI_Comm_free(&smaller);
+}
+
+static int say_goodbye(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void)comm, (void)key, (void)value, (void)extra;
+    printf("attribute deleted\n");
+    return MPI_SUCCESS;
+}
+
+static int die(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void)comm, (void)key, (void)value, (void)extra;
+    return raise(SIGKILL);
+}
+
+/* Victims end as `how` says. */
+static void ending(void)
+{
+    const char *how = word_argument("how", "");
+    int key = 0;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, say_goodbye, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    line_up();
+    if (is_victim(rank) && strcmp(how, "abort") == 0)
+        MPI_Abort(MPI_COMM_WORLD, 7);
+    if (is_victim(rank) && strcmp(how, "exit") == 0)
+        _exit(3);
+    if (is_victim(rank) && strcmp(how, "kill") == 0)
+        raise(SIGKILL);
+    if (is_victim(rank) && strcmp(how, "finalizing") == 0) {
+        /* The world's attributes go inside the MPI's own MPI_Finalize. */
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, die, &key, NULL);
+        MPI_Comm_set_attr(MPI_COMM_WORLD, key, NULL);
+    }
+    if (is_victim(rank) && strcmp(how, "failure") == 0) {
+        MPI_Finalize();
+        exit(5);
+    }
+    if (argument("barrier", 0))
+        MPI_Barrier(MPI_COMM_WORLD);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {{"chaos", chaos},
+                                                {"dead_root", dead_root},
+                                                {"busy", busy},
+                                                {"steady", steady},
+                                                {"stopped", stopped},
+                                                {"cut_off", cut_off},
+                                                {"agreements", agreements},
+                                                {"emulated_shrink", emulated_shrink},
+                                                {"ending", ending},
+                                                {NULL, NULL}};
+    return run_scenario(argc, argv, scenarios);
+}
