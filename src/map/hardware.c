@@ -7,7 +7,8 @@
 
 #include "src/map/steps.h"
 
-enum { MAX_SYNTHETIC = 16384 }; /* hwloc's time is quadratic in the number of CPUs */
+/* Beyond these, hwloc takes many seconds over a synthetic node. */
+enum { MAX_SYNTHETIC = 8192, MAX_ARITY = 1024 };
 
 static bool fail(char *message, const char *topology, const char *reason)
 {
@@ -15,18 +16,20 @@ static bool fail(char *message, const char *topology, const char *reason)
     return false;
 }
 
-/* The product of the arities. Attributes stand in brackets, and digits occur in names (l3). */
-static double synthetic_cpus(const char *text)
+/* Attributes stand in brackets, and digits occur in names (l3). */
+static bool is_too_large(const char *text)
 {
     double product = 1;
     int depth = 0;
     for (const char *c = text; *c; c++) {
         depth += (*c == '(' || *c == '[') - (*c == ')' || *c == ']');
         if (depth <= 0 && (c == text || c[-1] == ':' || isspace((unsigned char)c[-1])) &&
-            strchr("+-0123456789", *c))
-            product *= (double)strtoul(c, NULL, 0);
+            strchr("+-0123456789", *c)) {
+            double arity = (double)strtoul(c, NULL, 0);
+            product *= arity > MAX_ARITY ? INFINITY : arity;
+        }
     }
-    return product;
+    return product > MAX_SYNTHETIC;
 }
 
 static bool choose_source(hwloc_topology_t node, const char *topology, char *message)
@@ -36,8 +39,9 @@ static bool choose_source(hwloc_topology_t node, const char *topology, char *mes
     if (access(topology, F_OK) == 0)
         return hwloc_topology_set_xml(node, topology) == 0 ||
                fail(message, topology, "not an XML file from hwloc's lstopo");
-    if (synthetic_cpus(topology) > MAX_SYNTHETIC)
-        return fail(message, topology, "more than 16384 CPUs; describe one node, and give --hosts");
+    if (is_too_large(topology))
+        return fail(message, topology,
+                    "more than 8192 CPUs, or 1024 in a level; describe one node, and give --hosts");
     char *completed = NULL; /* hwloc insists on the last level, which people leave out */
     if (asprintf(&completed, "%s pu:1", topology) < 0)
         ud_need(NULL);

@@ -10,12 +10,17 @@ struct traffic {
     struct ud_flows flows;
 };
 
-static bool is_one_of(const char *word, const char *const *words)
-{
-    while (*words && strcasecmp(word, *words) != 0)
-        words++;
-    return *words != NULL;
-}
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const struct ud_form market_form = {.spaced = true};
+static const struct ud_form traffic_form = {
+    .columns = 3,
+    .names = {WORDS("from", "source", "src", "sender"),
+              WORDS("to", "target", "destination", "dest", "dst", "receiver"),
+              WORDS("traffic", "bytes", "volume", "weight")}};
+static const struct ud_form loads_form = {
+    .columns = 2,
+    .names = {WORDS("task", "rank", "id"), WORDS("load", "weight", "seconds", "time")}};
 
 static bool is_whole(double number, double min, double max)
 {
@@ -83,7 +88,7 @@ static bool read_banner(struct ud_text *text, struct banner *banner)
                                   strcasecmp(words.items[4], "symmetric") == 0};
         valid = (banner->coordinate || strcasecmp(words.items[2], "array") == 0) &&
                 ((banner->pattern && banner->coordinate) ||
-                 is_one_of(words.items[3], (const char *[]){"real", "double", "integer", NULL})) &&
+                 ud_is_one_of(words.items[3], WORDS("real", "double", "integer"))) &&
                 (banner->symmetric || strcasecmp(words.items[4], "general") == 0);
     }
     free(words.items);
@@ -121,13 +126,6 @@ static bool read_market(struct ud_text *text, const struct ud_sheet *sheet, stru
 }
 
 /* CSV */
-
-static bool is_pair_list(const struct ud_sheet *sheet)
-{
-    static const char *const senders[] = {"from", "source", "src", "sender", NULL};
-    return sheet->heading.count == sheet->first + 3 &&
-           is_one_of(sheet->heading.items[sheet->first], senders);
-}
 
 static bool read_pair_list(struct ud_text *text, const struct ud_sheet *sheet,
                            struct traffic *traffic)
@@ -246,11 +244,11 @@ bool ud_read_traffic(const char *path, struct ud_graph *graph, char message[UD_M
     struct banner banner = {0};
     bool valid = ud_text_open(&text, path, message);
     if (valid && starts_with_banner(&text))
-        valid = read_banner(&text, &banner) && ud_read_sheet(&text, &sheet, true) &&
+        valid = read_banner(&text, &banner) && ud_read_sheet(&text, &market_form, &sheet) &&
                 read_market(&text, &sheet, banner, &traffic);
     else if (valid)
-        valid = ud_read_sheet(&text, &sheet, false) &&
-                (is_pair_list(&sheet) ? read_pair_list : read_square)(&text, &sheet, &traffic);
+        valid = ud_read_sheet(&text, &traffic_form, &sheet) &&
+                (sheet.is_list ? read_pair_list : read_square)(&text, &sheet, &traffic);
     ud_sheet_free(&sheet);
     free(text.bytes);
     if (valid)
@@ -287,11 +285,11 @@ static bool read_loads(struct ud_text *text, const struct ud_sheet *sheet, uint3
 {
     size_t left = sheet->rows[0].label != NULL;
     size_t width = sheet->end - sheet->first - left;
-    bool across = sheet->count == 1 && (tasks > 1 || width == 1);
+    bool across = !sheet->is_list && sheet->count == 1 && (tasks > 1 || width == 1);
     if ((across ? width : sheet->count) != tasks)
         return ud_text_fail(text, "%zu loads, but the matrix has %u tasks",
                             across ? width : sheet->count, tasks);
-    if (!across && !left && width_of(sheet, 0) == 2)
+    if (!across && !left && (sheet->is_list || width_of(sheet, 0) == 2))
         return read_numbered_loads(text, sheet, loads);
     for (uint32_t task = 0; task < tasks; task++) {
         size_t row = across ? 0 : task;
@@ -306,7 +304,7 @@ bool ud_read_loads(const char *path, uint32_t tasks, double *loads, char message
 {
     struct ud_text text;
     struct ud_sheet sheet = {0};
-    bool valid = ud_text_open(&text, path, message) && ud_read_sheet(&text, &sheet, false) &&
+    bool valid = ud_text_open(&text, path, message) && ud_read_sheet(&text, &loads_form, &sheet) &&
                  read_loads(&text, &sheet, tasks, loads);
     ud_sheet_free(&sheet);
     free(text.bytes);

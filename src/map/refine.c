@@ -7,8 +7,9 @@
 
 enum {
     STEP_WORK = 16, /* what a step costs beside its visits to edges */
-    CHOICES = 256,  /* rebalancing looks no further out once it has this many moves to pick from */
-    REBALANCE_WORK = 2, /* in units of the work that annealing gets */
+    SHAKES = 16,
+    TRADE_WORK = 50000, /* between two cores, for one move */
+    REBALANCE_WORK = 6, /* in units of the work that annealing gets */
 };
 
 /* Annealing starts at this part of an edge's mean cost, and cools until the innermost tier sets. */
@@ -31,6 +32,7 @@ struct search {
     uint32_t *core_of;
     struct task *tasks;
     struct core *cores;
+    double edge_cost; /* the mean over the edges, at the start */
     uint64_t *seed;
     uint64_t work; /* done so far; it stands in for a clock, so that results repeat */
 };
@@ -99,72 +101,65 @@ static double relief_of(const struct search *search, struct move move)
 
 struct choice {
     struct move move;
-    double price; /* the rise in cost for each unit of relief */
-    uint32_t offers;
+    double price;  /* the rise in cost for each unit of relief */
+    double relief; /* the most that any move has offered */
 };
 
+/* Small steps are often free, but there would be no end of them. */
 static void offer(struct search *search, struct choice *choice, struct move move)
 {
     double relief = relief_of(search, move);
     search->work++;
-    if (relief <= search->allowed.high * 1e-12) /* mere rounding could go on for ever */
+    if (relief <= search->allowed.high * 1e-12 || relief < choice->relief / 2)
         return;
-    double price = fmax(0, rise_of(search, move)) / relief;
-    if (!choice->offers++ || price < choice->price)
-        *choice = (struct choice){move, price, choice->offers};
+    double price = (search->edge_cost + fmax(0, rise_of(search, move))) / relief;
+    if (price < choice->price || relief_of(search, choice->move) < relief / 2) {
+        choice->move = move;
+        choice->price = price;
+    }
+    choice->relief = fmax(choice->relief, relief);
 }
 
-static void offer_trades(struct search *search, struct choice *choice, uint32_t core,
-                         uint32_t other)
+static void offer_trades(struct search *search, struct choice *choice, uint32_t from, uint32_t to)
 {
     struct task *ours;
     struct task *theirs;
-    TAILQ_FOREACH (theirs, &search->cores[other].tasks, link)
-        offer(search, choice, (struct move){number_of(search, theirs), core, UD_NOBODY});
-    TAILQ_FOREACH (ours, &search->cores[core].tasks, link) {
-        struct move move = {number_of(search, ours), other, UD_NOBODY};
+    uint64_t end = search->work + TRADE_WORK;
+    TAILQ_FOREACH (ours, &search->cores[from].tasks, link) {
+        struct move move = {number_of(search, ours), to, UD_NOBODY};
         offer(search, choice, move);
-        for (theirs = TAILQ_FIRST(&search->cores[other].tasks);
-             theirs && choice->offers < 64 * CHOICES; theirs = TAILQ_NEXT(theirs, link)) {
+        TAILQ_FOREACH (theirs, &search->cores[to].tasks, link) {
+            if (search->work > end)
+                break;
             move.partner = number_of(search, theirs);
             offer(search, choice, move);
         }
     }
 }
 
-/* Makes the cheapest move that helps `core`, looking outward from it tier by tier. */
+/* Makes the cheapest move that helps `core`, looking outward until one helps it enough. */
 static bool relieve(struct search *search, uint32_t core)
 {
     const struct ud_hardware *hardware = search->hardware;
-    struct choice choice = {0};
+    double load = search->cores[core].load;
+    bool over = load > search->allowed.high;
+    struct choice choice = {.price = INFINITY};
     struct ud_range seen = {core, core + 1};
-    for (uint32_t t = hardware->tiers; t-- && choice.offers < CHOICES;) {
+    double enough = ud_excess(search->allowed, load) / 2;
+    for (uint32_t t = hardware->tiers; t-- && choice.relief < enough;) {
         struct ud_range range =
             t ? hardware->tier[t - 1].domain[core] : (struct ud_range){0, hardware->cores};
-        for (uint32_t other = range.first; other < range.end; other++)
-            if (other < seen.first || other >= seen.end)
-                offer_trades(search, &choice, core, other);
+        for (uint32_t other = range.first; other < range.end; other++, search->work++) {
+            double theirs = search->cores[other].load;
+            if ((other < seen.first || other >= seen.end) &&
+                (over ? theirs < search->allowed.high : theirs > search->allowed.low))
+                offer_trades(search, &choice, over ? core : other, over ? other : core);
+        }
         seen = range;
     }
-    if (choice.offers)
+    if (choice.relief > 0)
         make_move(search, choice.move);
-    return choice.offers > 0;
-}
-
-static bool rebalance(struct search *search, uint64_t work)
-{
-    bool balanced = false;
-    for (bool helped = true; helped && !balanced && search->work < work;) {
-        balanced = true;
-        helped = false;
-        for (uint32_t core = 0; core < search->hardware->cores; core++) {
-            if (ud_excess(search->allowed, search->cores[core].load) > 0) {
-                balanced = false;
-                helped |= search->work < work && relieve(search, core);
-            }
-        }
-    }
-    return balanced;
+    return choice.relief > 0;
 }
 
 /* Most good moves take a task next to one of its peers. */
@@ -198,10 +193,10 @@ static double swap_cores(struct search *search, uint32_t a, uint32_t b)
     return rise;
 }
 
-/* Makes a random change if it raises the cost by less than `tolerated`, and returns the rise. */
-static double step(struct search *search, double tolerated)
+/* Makes a random change around `task` if it raises the cost by less than `tolerated`, and returns
+ * the rise. */
+static double step(struct search *search, uint32_t task, double tolerated)
 {
-    uint32_t task = ud_draw(search->seed, search->graph->size);
     uint32_t from = search->core_of[task];
     struct move move = {task, draw_core(search, task), UD_NOBODY};
     if (move.core == from)
@@ -225,15 +220,43 @@ static double step(struct search *search, double tolerated)
     return rise < tolerated ? rise : 0;
 }
 
+/* Where no single move helps a core, moves that do no harm may open a way. */
+static void shake(struct search *search, uint32_t core)
+{
+    for (int i = 0; i < SHAKES && !TAILQ_EMPTY(&search->cores[core].tasks); i++) {
+        uint32_t task = number_of(search, TAILQ_FIRST(&search->cores[core].tasks));
+        relocate(search, task, core);
+        step(search, task, SHAKES * search->edge_cost);
+        search->work += STEP_WORK;
+    }
+}
+
+static bool rebalance(struct search *search, uint64_t work)
+{
+    bool balanced = false;
+    while (!balanced && search->work < work) {
+        balanced = true;
+        for (uint32_t core = 0; core < search->hardware->cores; core++) {
+            if (ud_excess(search->allowed, search->cores[core].load) == 0)
+                continue;
+            balanced = false;
+            if (search->work < work && !relieve(search, core))
+                shake(search, core);
+        }
+    }
+    return balanced;
+}
+
 /* Leaves the cheapest placement that it has met in `best`, which starts as the present one. */
-static void anneal(struct search *search, double temperature, uint64_t work, uint32_t *best)
+static void anneal(struct search *search, uint64_t work, uint32_t *best)
 {
     double cooling = log(4 * search->hardware->tier[0].cost);
     double above_best = 0;
     for (search->work = 0; search->work < work; search->work += STEP_WORK) {
-        double heat = temperature * exp(-cooling * (double)search->work / (double)work);
+        double heat =
+            warmth * search->edge_cost * exp(-cooling * (double)search->work / (double)work);
         double chance = (ud_draw(search->seed, 1 << 30) + 0.5) / (1 << 30);
-        above_best += step(search, -heat * log(chance));
+        above_best += step(search, ud_draw(search->seed, search->graph->size), -heat * log(chance));
         if (above_best < 0) {
             above_best = 0;
             memcpy(best, search->core_of, search->graph->size * sizeof *best);
@@ -261,11 +284,11 @@ bool ud_refine(const struct ud_problem *problem, struct ud_bounds allowed, uint6
         TAILQ_INSERT_TAIL(&core->tasks, &search.tasks[task], link);
         core->load += problem->loads[task];
     }
+    search.edge_cost = ud_score_of(problem, core_of).cost / (double)(ud_edges(graph) + 1) * 2;
     bool balanced = rebalance(&search, REBALANCE_WORK * work);
     memcpy(core_of, search.core_of, graph->size * sizeof *core_of);
-    double cost = balanced ? ud_score_of(problem, core_of).cost : 0;
-    if (cost > 0)
-        anneal(&search, warmth * 2 * cost / (double)ud_edges(graph), work, core_of);
+    if (balanced && search.edge_cost > 0)
+        anneal(&search, work, core_of);
     free(search.cores);
     free(search.tasks);
     free(search.core_of);

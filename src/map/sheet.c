@@ -9,6 +9,13 @@ enum { NUMBER_SIZE = 400, EXACT_DIGITS = 15 };
 
 static const double largest = 1e100; /* no sum of costs can overflow */
 
+bool ud_is_one_of(const char *word, const char *const *words)
+{
+    while (*words && strcasecmp(word, *words) != 0)
+        words++;
+    return *words != NULL;
+}
+
 /* A comma gives way to the others, beside which it may be a decimal one. */
 static char separator_of(const char *line)
 {
@@ -36,7 +43,7 @@ void ud_split(char *line, bool spaced, struct ud_cells *cells)
 {
     for (char *tab = line; spaced && (tab = strchr(tab, '\t'));)
         *tab = ' ';
-    char separator = separator_of(line);
+    char separator = cells->separator = separator_of(line);
     size_t filled = 0;
     cells->count = 0;
     for (char *start = line, *next = line; next; start = next) {
@@ -82,12 +89,45 @@ static bool parse_number(const char *cell, double *number)
     return !*end;
 }
 
-/* 1,234 is about a thousand in one country and about one in another. */
-static bool is_ambiguous(const char *cell)
+/* 1,234 is about a thousand in one country and about one in another. So is 1.234. */
+static bool may_part_thousands(const char *cell, const char *mark)
 {
-    const char *comma = strchr(cell, ',');
-    return comma && comma > cell && comma - cell <= 3 && *cell != '0' && strlen(comma) == 4 &&
-           strspn(comma + 1, "0123456789") == 3;
+    return mark && mark > cell && mark - cell <= 3 && *cell != '0' && strlen(mark) == 4 &&
+           strspn(mark + 1, "0123456789") == 3;
+}
+
+/* What a file tells about its points. Where commas are decimal, spreadsheets write semicolons. */
+struct notation {
+    bool decimal_comma, decimal_point;
+    const char *doubt; /* the first cell like 1.234 */
+    size_t line;
+    bool semicolons;
+};
+
+static void observe(struct notation *notation, const struct ud_cells *cells, size_t line)
+{
+    notation->semicolons |= cells->separator == ';';
+    for (size_t i = 0; cells->separator != ',' && i < cells->count; i++) {
+        const char *cell = cells->items[i];
+        const char *mark = cell + strspn(cell, "0123456789");
+        bool doubtful = *mark == '.' && may_part_thousands(cell, mark);
+        notation->decimal_comma |= *mark == ',';
+        notation->decimal_point |= *mark == '.' && !doubtful;
+        if (doubtful && !notation->doubt) {
+            notation->doubt = cell;
+            notation->line = line;
+        }
+    }
+}
+
+static bool check_notation(struct ud_text *text, const struct notation *notation)
+{
+    if (!notation->doubt ||
+        !(notation->decimal_comma || (notation->semicolons && !notation->decimal_point)))
+        return true;
+    text->line = notation->line;
+    return ud_text_fail(text, "%s is ambiguous; drop the point, or add a fourth decimal",
+                        notation->doubt);
 }
 
 static bool read_amount(const struct ud_text *text, const char *cell, double *amount)
@@ -96,7 +136,7 @@ static bool read_amount(const struct ud_text *text, const char *cell, double *am
         return ud_text_fail(text, "\"%.60s\" is not a plain number", cell);
     if (!(*amount >= 0 && *amount <= largest))
         return ud_text_fail(text, "%.60s is not between 0 and 1e100", cell);
-    return *amount < 1 || !is_ambiguous(cell) ||
+    return *amount < 1 || !may_part_thousands(cell, strchr(cell, ',')) ||
            ud_text_fail(text, "%s is ambiguous; drop the comma, or write a decimal point", cell);
 }
 
@@ -147,27 +187,61 @@ static bool add_row(const struct ud_text *text, struct ud_sheet *sheet,
     return true;
 }
 
-bool ud_read_sheet(struct ud_text *text, struct ud_sheet *sheet, bool spaced)
+static bool find_columns(const struct ud_form *form, const struct ud_cells *heading,
+                         size_t *columns)
+{
+    for (size_t c = 0; c < form->columns; c++) {
+        columns[c] = 0;
+        while (columns[c] < heading->count &&
+               !ud_is_one_of(heading->items[columns[c]], form->names[c]))
+            columns[c]++;
+        if (columns[c] < heading->count)
+            continue;
+        if (c + 1 < form->columns)
+            return false;
+        columns[c] = 0;
+        while (columns[c] < heading->count &&
+               (!*heading->items[columns[c]] || columns[c] == columns[0] ||
+                columns[c] == columns[c - 1]))
+            columns[c]++;
+    }
+    return true;
+}
+
+bool ud_read_sheet(struct ud_text *text, const struct ud_form *form, struct ud_sheet *sheet)
 {
     *sheet = (struct ud_sheet){.first = SIZE_MAX};
     struct ud_cells cells = {0};
+    struct notation notation = {0};
+    size_t columns[UD_LIST_COLUMNS] = {0};
+    char *picked[UD_LIST_COLUMNS];
     bool valid = true;
     for (char *line; valid && (line = ud_text_line(text));) {
         char start = line[strspn(line, " \t\"")];
-        ud_split(line, spaced, &cells);
+        ud_split(line, form->spaced, &cells);
         if (!cells.count || start == '#' || start == '%')
             continue;
-        if (sheet->count || spaced || !is_heading(&cells)) {
-            valid = add_row(text, sheet, &cells);
-        } else {
-            struct ud_cells spare = sheet->heading;
-            sheet->heading = cells;
-            cells = spare;
+        struct ud_cells row = cells;
+        if (sheet->is_list) {
+            row.items = picked;
+            row.count = row.span = form->columns;
+            for (size_t c = 0; c < form->columns; c++)
+                picked[c] = columns[c] < cells.count ? cells.items[columns[c]] : "";
+        }
+        if (sheet->count || form->spaced || !is_heading(&row)) {
+            observe(&notation, &row, text->line);
+            valid = add_row(text, sheet, &row);
+        } else if (!sheet->is_list) {
+            cells = sheet->heading;
+            sheet->heading = row;
+            sheet->is_list = find_columns(form, &row, columns);
         }
     }
     free(cells.items);
     text->line = 0;
-    return valid && (sheet->count || ud_text_fail(text, "there is no row of numbers"));
+    sheet->first = sheet->is_list ? 0 : sheet->first;
+    return valid && check_notation(text, &notation) &&
+           (sheet->count || ud_text_fail(text, "there is no row of numbers"));
 }
 
 double ud_sheet_at(const struct ud_sheet *sheet, size_t row, size_t column)

@@ -4,10 +4,16 @@
 
 #include "src/topology/text.h"
 
+enum { UD_LIST_COLUMNS = 3 };
+
+/* Ignores case. `words` ends with NULL. */
+bool ud_is_one_of(const char *word, const char *const *words);
+
 struct ud_cells {
     char **items;
     size_t count, capacity;
     size_t span; /* the count with the empty cells at the end */
+    char separator;
 };
 
 /* Cuts a line in place at its semicolons, bars, tabs, commas or else spaces. Cells lose their
@@ -27,11 +33,19 @@ struct ud_sheet {
     struct ud_row *rows;
     size_t count, capacity;
     size_t first, end; /* the columns that hold anything */
+    bool is_list;      /* the rows hold just the form's columns, in its order */
 };
 
-/* Reads the rest of `text`, which must outlive the sheet. Free the sheet after a failure too.
- * `spaced` is for Matrix Market: tabs are spaces, and there is no heading. */
-bool ud_read_sheet(struct ud_text *text, struct ud_sheet *sheet, bool spaced);
+/* A list is known by its heading, which names its columns in any order and among others. */
+struct ud_form {
+    bool spaced;    /* Matrix Market: tabs are spaces, and there is no heading */
+    size_t columns; /* of a list */
+    /* The names that each column may have. The last is otherwise the first column left over. */
+    const char *const *names[UD_LIST_COLUMNS];
+};
+
+/* Reads the rest of `text`, which must outlive the sheet. Free the sheet after a failure too. */
+bool ud_read_sheet(struct ud_text *text, const struct ud_form *form, struct ud_sheet *sheet);
 void ud_sheet_free(struct ud_sheet *sheet);
 
 /* The amount in a cell, or NAN. */

@@ -126,9 +126,14 @@ static bool read_line(struct reader *reader, char *line)
         return ud_text_fail(&reader->text, "the switch has no name");
 
     size_t before = reader->host_count;
-    bool in_hosts = !slurm;
+    bool in_hosts = true;
+    bool needs_key = slurm;
     for (const char *word; (word = next_word(&line, &is_key));) {
         char host[NAME_SIZE];
+        if (needs_key && !is_key)
+            return ud_text_fail(&reader->text, "expected Nodes= or Switches= before \"%.100s\"",
+                                word);
+        needs_key = false;
         if (is_key) {
             in_hosts = strcasecmp(word, "Nodes") == 0;
             if (!in_hosts && strcasecmp(word, "Switches") != 0 &&

@@ -33,11 +33,11 @@ BEGIN {
 TIMEFORMAT='%R %U %S'
 run() {
     { time "$undying" map "$1" --topology 'package:2 l3:4 core:8' --hosts "node[1-$2]" "${@:3}" \
-        --print costs --format csv >costs; } 2>seconds
+        --print costs --format csv >table; } 2>seconds
     awk -F, -v name="$1 ${*:3}" -v nodes="$2" '{ cost[$1] = $2 } END {
         getline times <"seconds"; split(times, t, " ")
         printf "%-26s %5d %7.2f %7.2f %8.2fx %11.2fx\n", name, nodes, t[1], t[2] + t[3],
-            cost["block"] / cost["mapped"], cost["round-robin"] / cost["mapped"] }' costs
+            cost["block"] / cost["mapped"], cost["round-robin"] / cost["mapped"] }' table
 }
 printf '%-26s %5s %7s %7s %9s %12s\n' input nodes wall_s cpu_s block round-robin
 run stencil.mtx 64

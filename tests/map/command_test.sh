@@ -37,7 +37,7 @@ refused 'absent.csv: No such file' absent.csv
 refused 'needs quotes' ring.csv -t package:2 core:2
 refused 'neither a file nor a description' ring.csv -t absent.xml
 refused 'topology "ring.csv"' ring.csv -t ring.csv
-refused 'more than 16384 CPUs' ring.csv -t 'package:1000 core:1000'
+refused 'more than 8192 CPUs' ring.csv -t 'package:1000 core:1000'
 refused 'is not a host name' ring.csv --hosts 'a&b'
 refused 'use --print hostfile' ring.csv --hosts a,b --print bind-to
 
@@ -56,8 +56,8 @@ if [[ $("$mpiexec" --version) == *HYDRA* ]]; then
     read -ra words < <(options MPICH)
     same "$(launch "${words[@]}")" "$(placed)"
     same "$(launch -n 4 -bind-to "$(map ring.csv --print bind-to)")" "$(placed)"
-    map ring.csv --hosts localhost,127.0.0.1 --print hostfile >hostfile
-    same "$(launch -n 4 -launcher fork -f hostfile)" "$(placed --hosts localhost,127.0.0.1)"
+    map ring.csv --hosts localhost,127.0.0.1 --print hostfile >machines
+    same "$(launch -n 4 -launcher fork -f machines)" "$(placed --hosts localhost,127.0.0.1)"
 else
     read -ra words < <(options 'Open MPI')
     map ring.csv --print rankfile >FILE

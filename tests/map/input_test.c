@@ -23,6 +23,8 @@ static const char *const matrices[] = {
     "0,0,1,0\n1,2,0,3\n2,0,5,0\n",
     ",,0,1,0\n,,2,0,3\n,,0,5,0\n",
     "From,To,Bytes\n0,1,1\n1,0,1\n2,1,8\n0,1,1\n",
+    "note;bytes;dst;src\n;B;rank;rank\nok;3,0;1;0\n;8;1;2\n",
+    "0.000;3.000;0.000\n0.000;0.000;8.000\n0.000;0.000;0.000\n",
     (MARKET "coordinate real general\n% comment\n3 3 4\n1 2 1\n2 1 2\n3\t2 \t8\n3 3 1\n"),
     ("\n" MARKET "Coordinate Real Symmetric\r\n3 3 2\r\n2 1 1.5\r\n3 2 4\r\n"),
     (MARKET "array integer general\n3 3\n0\n2\n0\n1\n0\n5\n0\n3\n0\n"),
@@ -31,9 +33,13 @@ static const char *const matrices[] = {
 enum { MATRICES = sizeof matrices / sizeof *matrices };
 
 static const char *const load_files[] = {
-    "2\n0.5\n7\n",          "2, 0.5, 7",
-    "load\n2\n\n.5\n7e0\n", "task;load\n2;7\n0;2\n1;0,5\n",
-    "1 2\n2 0.5\n3 7\n",    "name,seconds\nocean,2\nice,0.5\nair,7\n",
+    "2\n0.5\n7\n",
+    "2, 0.5, 7",
+    "load\n2\n\n.5\n7e0\n",
+    "task;load\n2;7\n0;2\n1;0,5\n",
+    "1 2\n2 0.5\n3 7\n",
+    "name,seconds\nocean,2\nice,0.5\nair,7\n",
+    "load,host,rank\n7,a,2\n2,b,0\n0.5,c,1\n",
 };
 enum { LOAD_FILES = sizeof load_files / sizeof *load_files };
 
@@ -89,6 +95,7 @@ Test(input, bad_traffic_names_file_line_and_cause)
         {"0,1\n\n-1,0\n", ":3: -1 is not between 0 and 1e100"},
         {"0,nan\n1,0\n", ":1: nan is not between"},
         {"0;1,234\n1;0\n", ":1: 1,234 is ambiguous"},
+        {"0;12\n1.500;0\n", ":2: 1.500 is ambiguous"},
         {"0,1,2\n1,0\n1,1,0\n", ":2: 2 columns in a matrix of 3 rows"},
         {"5,1,2\n7,0,2\n", ":1: 3 columns in a matrix of 2 rows"},
         {",a,b\nb,0,1\na,1,0\n", ":2: the rows are not in the order of the columns"},
@@ -112,6 +119,7 @@ Test(input, bad_loads_name_file_line_and_cause)
     static const char *const cases[][2] = {
         {"1\n2\n", ": 2 loads, but the matrix has 3 tasks"},
         {"1\n-2\n3\n", ":2: -2 is not between"},
+        {"task\n0\n1\n2\n", ":2: expected a task's number and its load"},
         {"1\n2,5\n3\n", ":2: expected one load for task 1"},
         {"0,1\n1,1\n1,1\n", ":3: task 1 has a load already"},
         {"0,1\n1,1\n3,1\n", ":3: task 3 is not in the matrix"},
