@@ -23,7 +23,9 @@ static const struct ud_usage usage = {
         "traffic between tasks: a square CSV, a CSV headed from,to,traffic, or Matrix Market.",
     .flags =
         (const struct ud_flag_spec[]){
-            {'m', {"matrix", AT(matrix), .type = UD_PATH, .fallback = "", .help = "MATRIX."}},
+            {'m',
+             {"matrix", AT(matrix), .type = UD_PATH, .fallback = "",
+              .help = "The same as the operand."}},
             {'l',
              {"loads", AT(loads), .type = UD_PATH, .fallback = "",
               .help = "Each task's load, one a line. Without it, the loads are equal."}},

@@ -32,7 +32,8 @@ struct search {
     uint32_t *core_of;
     struct task *tasks;
     struct core *cores;
-    double edge_cost; /* the mean over the edges, at the start */
+    uint32_t crowding; /* tasks on a core, on average */
+    double edge_cost;  /* the mean over the edges, at the start */
     uint64_t *seed;
     uint64_t work; /* done so far; it stands in for a clock, so that results repeat */
 };
@@ -202,7 +203,7 @@ static double step(struct search *search, uint32_t task, double tolerated)
     if (move.core == from)
         return 0;
     /* Core swaps get rarer as they get dearer. */
-    uint32_t kind = ud_draw(search->seed, 4 + 4 * (search->graph->size / search->hardware->cores));
+    uint32_t kind = ud_draw(search->seed, 4 + 4 * search->crowding);
     if (kind == 0) {
         double rise = swap_cores(search, from, move.core);
         if (rise >= tolerated)
@@ -276,6 +277,7 @@ bool ud_refine(const struct ud_problem *problem, struct ud_bounds allowed, uint6
                             .core_of = ud_zeroed(graph->size, sizeof *core_of),
                             .tasks = ud_zeroed(graph->size, sizeof(struct task)),
                             .cores = ud_zeroed(problem->hardware->cores, sizeof(struct core)),
+                            .crowding = graph->size / problem->hardware->cores,
                             .seed = seed};
     for (uint32_t core = 0; core < problem->hardware->cores; core++)
         TAILQ_INIT(&search.cores[core].tasks);

@@ -52,7 +52,7 @@ static bool add_host(struct reader *reader, const char *name, size_t length)
         return ud_text_fail(&reader->text, "more than %d hosts", MAX_HOSTS);
     struct host *hosts = with_room(reader->hosts, reader->host_count, sizeof *hosts);
     reader->hosts = hosts ? hosts : reader->hosts;
-    char *copy = hosts ? strndup(name, length - (name[length - 1] == '.')) : NULL;
+    char *copy = hosts ? strndup(name, length - (length && name[length - 1] == '.')) : NULL;
     if (!copy)
         return ud_text_fail(&reader->text, "out of memory");
     hosts[reader->host_count++] = (struct host){copy, reader->owner, reader->text.line};
@@ -128,6 +128,7 @@ static bool read_line(struct reader *reader, char *line)
     size_t before = reader->host_count;
     bool in_hosts = true;
     bool needs_key = slurm;
+    bool of_switches = false;
     for (const char *word; (word = next_word(&line, &is_key));) {
         char host[NAME_SIZE];
         if (needs_key && !is_key)
@@ -140,13 +141,13 @@ static bool read_line(struct reader *reader, char *line)
                 strcasecmp(word, "LinkSpeed") != 0)
                 return ud_text_fail(&reader->text,
                                     "\"%.100s=\" is not Nodes=, Switches= or LinkSpeed=", word);
-            slurm = true;
+            of_switches |= strcasecmp(word, "Switches") == 0;
         } else if (in_hosts &&
                    !(begin_switch(reader, name) && expand(reader, word, word, host, 0))) {
             return false;
         }
     }
-    return slurm || reader->host_count > before ||
+    return of_switches || reader->host_count > before ||
            ud_text_fail(&reader->text, "switch \"%.100s\" has no hosts; write them after its name",
                         name);
 }

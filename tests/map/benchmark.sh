@@ -36,12 +36,15 @@ run() {
         --print costs --format csv >table; } 2>seconds
     awk -F, -v name="$1 ${*:3}" -v nodes="$2" '{ cost[$1] = $2 } END {
         getline times <"seconds"; split(times, t, " ")
-        printf "%-26s %5d %7.2f %7.2f %8.2fx %11.2fx\n", name, nodes, t[1], t[2] + t[3],
+        printf "%-41s %5d %7.2f %7.2f %8.2fx %11.2fx\n", name, nodes, t[1], t[2] + t[3],
             cost["block"] / cost["mapped"], cost["round-robin"] / cost["mapped"] }' table
 }
-printf '%-26s %5s %7s %7s %9s %12s\n' input nodes wall_s cpu_s block round-robin
+printf '%-41s %5s %7s %7s %9s %12s\n' input nodes wall_s cpu_s block round-robin
 run stencil.mtx 64
 run stencil.csv 64
 run stencil.mtx 8 --loads loads
+run stencil.mtx 64 --ratio 2
+run stencil.mtx 32 --loads loads
+run stencil.mtx 32 --loads loads --imbalance 20
 run random.csv 64
 run all-to-all.csv 64

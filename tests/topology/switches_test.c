@@ -60,6 +60,7 @@ Test(switches, errors_name_file_line_and_cause)
         {"node01\nnode02\n", ":1: switch \"node01\" has no hosts"},
         {"SwitchName=a Node=n1\n", ":1: \"Node=\" is not Nodes="},
         {"SwitchName= Nodes=n1\n", ":1: the switch has no name"},
+        {"SwitchName=a\n", ":1: switch \"a\" has no hosts"},
         {"SwitchName=a n1\n", ":1: expected Nodes= or Switches= before \"n1\""},
         {"a n[0-999999999]\n", ":1: more than 1048576 hosts"},
         {"# nothing\n", ": no switch with hosts"},
