@@ -1,4 +1,4 @@
 {
-    global: undying_*; MPI_*; mpi_*;
+    global: undying_*; MPI_*; __gmon_start__;
     local: *;
 };
