@@ -1,15 +1,25 @@
 #!/usr/bin/env bash
-# Runs clang-format, clang-tidy and shellcheck on the files given, or on all that git knows.
+# Runs clang-format, clang-tidy, shellcheck and, if it is on the PATH, buildifier: on the files
+# given, or on all that git knows.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+source tools/packages.sh
 
+need "${test_packages[@]}" git clang-format clang-tidy shellcheck:shellcheck
 files=("$@")
 ((${#files[@]})) || mapfile -t files < <(git ls-files --cached --others --exclude-standard)
-matching() { printf '%s\n' "${files[@]}" | grep -E "$1" || true; }
 read -ra mpi_flags < <(pkg-config --cflags-only-I mpich | sed 's/-I/-isystem /g')
 
-matching '\.(c|h|cc)$' | xargs -r clang-format --dry-run --Werror
-matching '\.sh$|^\.ci/run$' | xargs -r shellcheck --external-sources
-matching '\.c$' | xargs -r -P "$(nproc)" -I{} \
-    clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -DUD_MPIEXEC='"mpiexec"' -I. -Iinclude "${mpi_flags[@]}" 2>&1 |
-    { grep -v 'warnings\? generated' || true; }
+status=0
+# on PATTERN [XARGS OPTION]... COMMAND...
+on() {
+    printf '%s\n' "${files[@]:?no files to check}" | sed -En "\%$1%p" | xargs -r "${@:2}" 2>&1 |
+        sed '/warnings\? generated/d' || status=1
+}
+
+on '\.(c|h|cc)$' clang-format --dry-run --Werror
+on '\.sh$|^\.ci/run$' shellcheck --external-sources
+! command -v buildifier >/dev/null || on '\.(bazel|bzl)$|WORKSPACE$' buildifier -mode=check
+on '\.c$' -P "$(nproc)" -I{} \
+    clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -DUD_MPIEXEC='"mpiexec"' -I. -Iinclude "${mpi_flags[@]}"
+exit "$status"
