@@ -13,8 +13,8 @@ void ud_signal(struct ud_stream *stream, uint32_t to, enum ud_kind kind, ud_posi
         ud_send(stream, to, &frame);
 }
 
-/* The likely donor first. Then the parent, the one way that is sure to lead to the root once deaths
- * are known, by turns with ever further neighbours.
+/* The likely donor first. Then ever further neighbours, and every third time the parent: it is
+ * likely dead, but the one way that is sure to lead to the root once deaths are known.
  *
  * Without proof of a gap the chunks may only be late, and more copies would make them later still.
  * So such a pull is for one chunk; if that was needed, the answer's UD_MORE is the proof. */
@@ -24,8 +24,8 @@ void ud_ask(struct ud_stream *stream, bool proven)
     uint32_t target = schedule->parent;
     if (stream->donor != UD_NOBODY)
         target = stream->donor;
-    else if (stream->retries % 2 && schedule->donors.count)
-        target = schedule->donors.process[stream->retries / 2U % schedule->donors.count];
+    else if (stream->retries % 3 && schedule->donors.count)
+        target = schedule->donors.process[(stream->retries * 2U - 1) / 3 % schedule->donors.count];
     stream->donor = UD_NOBODY;
     stream->asked = true;
     struct ud_frame pull = {.header = ud_header_for(stream, UD_PULL, stream->received)};

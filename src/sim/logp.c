@@ -22,7 +22,7 @@ struct rank {
     struct ud_schedule *schedule;
     struct simulation *simulation;
     ud_time clock;                   /* the processor is busy until then */
-    ud_time next_send, next_receive; /* the link is, in each direction */
+    ud_time next_send, next_receive; /* the gap allows them from then on */
     ud_time alarm;                   /* the earliest WAKE on its way */
     uint64_t messages;
     uint32_t inbox, inbox_end;
@@ -45,6 +45,7 @@ struct simulation {
     struct ud_network node;
     struct ud_queue queue;
     struct rank *ranks;
+    ud_time *links; /* by node: its bandwidth is taken until then */
 
     struct message *messages;
     size_t message_count, message_capacity;
@@ -108,8 +109,12 @@ static void send(struct ud_stream *stream, uint32_t to, const struct ud_frame *f
     const struct ud_network *network = local ? &sim->node : &sim->study->wishes.network;
     ud_time start = local ? rank->clock : MAX(rank->clock, rank->next_send);
     ud_time wire = ud_wire_time(network, frame->header.length);
+    ud_time *link = places && wire && !local ? &sim->links[places[self].domain[UD_NODE]] : NULL;
+    start = link ? MAX(start, *link) : start;
     if (is_dead(sim->study, self, start))
         return;
+    if (link)
+        *link = start + wire;
     rank->clock = start + network->overhead + wire;
     if (!local)
         rank->next_send = start + network->gap + wire;
@@ -331,6 +336,7 @@ static void tear_down(struct simulation *sim)
     ud_queue_free(&sim->queue);
     free(sim->messages);
     free(sim->ranks);
+    free(sim->links);
     free(sim->payload);
     free(sim->scratch);
 }
@@ -342,6 +348,7 @@ struct ud_outcome ud_simulate(const struct ud_study *study)
         .node = {study->node_latency, study->node_overhead, 0,
                  study->wishes.network.bytes_per_second},
         .ranks = ud_must(calloc(study->ranks, sizeof *sim.ranks)),
+        .links = ud_must(calloc(study->ranks, sizeof *sim.links)),
         .message_count = FIRST_MESSAGE,
         .payload = ud_must(calloc(1, UD_MAX_CHUNK)),
         .scratch = ud_must(malloc(UD_MAX_CHUNK)),

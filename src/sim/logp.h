@@ -1,8 +1,9 @@
 /* The shipped planner and engine under a LogP clock.
  *
  * A send holds its processor for o and the payload's time on the wire, and sends are at least g
- * apart. The message arrives L later, waits for the processor, and holds it for o. Rank 0 is the
- * root, and each rank starts a broadcast as soon as it has finished the one before. */
+ * apart; a node's ranks share its bandwidth. The message arrives L later, waits for the processor,
+ * and holds it for o. Rank 0 is the root, and each rank starts a broadcast as soon as it has
+ * finished the one before. */
 #ifndef UNDYING_SIM_LOGP_H
 #define UNDYING_SIM_LOGP_H
 

@@ -1,4 +1,4 @@
-/* The inside of the bench. adversary.c is the network, the scheduler and the grim reaper;
+/* The inside of the bench. adversary.c is the network, the scheduler and the killer;
  * program.c is each process's application and runtime, and judges what they are given. */
 #ifndef UNDYING_SIM_WORLD_H
 #define UNDYING_SIM_WORLD_H
