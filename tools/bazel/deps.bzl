@@ -1,6 +1,6 @@
 """The system libraries that Undying builds on, as Bazel repositories."""
 
-_LIBRARY = """
+_BUILD = """
 package(default_visibility = ["//visibility:public"])
 
 cc_library(
@@ -16,59 +16,67 @@ cc_library(
 )
 """
 
-def _words(ctx, command, hint):
+def _ask(ctx, command, hint):
     result = ctx.execute(command)
     if result.return_code:
         fail("`%s` failed: %s\n%s" % (" ".join(command), result.stderr, hint))
     return [word for word in result.stdout.strip().split(" ") if word]
 
-def _write_library(ctx, flags, header_patterns):
-    includes, linkopts = [], []
-    for flag in flags:
-        if flag.startswith("-I"):
-            # Only the library's own headers: a conda prefix also holds those of other packages.
-            includes.append("include/%d" % len(includes))
-            for entry in ctx.path(flag[2:]).readdir():
-                if any([pattern in entry.basename for pattern in header_patterns]):
-                    ctx.symlink(entry, includes[-1] + "/" + entry.basename)
-        elif flag.startswith("-l"):
-            linkopts.append(flag)
-        elif flag.startswith("-L") and not flag.startswith("-L/usr/lib/") or "/mpi" in flag and flag.startswith("-L"):
-            linkopts += [flag, "-Wl,-rpath," + flag[2:]]
-    ctx.file("BUILD", _LIBRARY.format(name = ctx.attr.target, includes = includes, linkopts = linkopts))
+def _values(flags, option):
+    return [flag[len(option):] for flag in flags if flag.startswith(option)]
+
+def _is_searched_by_default(directory):
+    parts = directory.strip("/").split("/")
+    return parts[:2] in [["usr", "lib"], ["usr", "lib64"]] and (len(parts) == 2 or "-linux-" in parts[-1])
+
+def _link_flags(flags):
+    """The libraries, with a run path to each directory that the loader would not look in."""
+    result = []
+    for directory in _values(flags, "-L"):
+        if not _is_searched_by_default(directory):
+            result += ["-L" + directory, "-Wl,-rpath," + directory]
+    return result + ["-l" + library for library in _values(flags, "-l")]
+
+def _write_library(ctx, flags, header_word):
+    """Takes only headers with `header_word` in their names: other packages may share the directory."""
+    includes = []
+    for directory in _values(flags, "-I"):
+        includes.append("include/%d" % len(includes))
+        for entry in ctx.path(directory).readdir():
+            if header_word in entry.basename:
+                ctx.symlink(entry, includes[-1] + "/" + entry.basename)
+    ctx.file("BUILD", _BUILD.format(name = ctx.name, includes = includes, linkopts = _link_flags(flags)))
+
+def _find_mpicc(ctx):
+    wish = ctx.os.environ.get("MPICC")
+    if not wish:
+        return ctx.which("mpicc.mpich") or ctx.which("mpicc")
+    return wish if wish.startswith("/") else None if "/" in wish else ctx.which(wish)
 
 def _mpi(ctx):
-    mpicc = ctx.which(ctx.os.environ.get("MPICC") or "mpicc.mpich") or ctx.os.environ.get("MPICC") or ctx.which("mpicc")
-    if not mpicc:
-        fail("no mpicc on PATH: install libmpich-dev, or pass --repo_env=MPICC=/path/to/mpicc")
-    mpicc = str(mpicc)
-    _write_library(ctx, _words(ctx, [mpicc, "-show"], "MPICC must name an MPI's C wrapper."), ["mpi"])
+    hint = "Install libmpich-dev, or name an MPI's C wrapper with --repo_env=MPICC=/absolute/path/to/mpicc."
+    mpicc = str(_find_mpicc(ctx) or fail("Found no %s. %s" % (ctx.os.environ.get("MPICC") or "mpicc", hint)))
+    flags = _ask(ctx, [mpicc, "-show"], hint)
+    _write_library(ctx, flags, "mpi")
 
     # The launcher and the other wrappers stand beside mpicc, with the same suffix.
     prefix, _, suffix = mpicc.rpartition("mpicc")
-    ctx.file("paths.bzl", "".join([
-        '%s = "%s%s%s"\n' % (tool.upper(), prefix, tool, suffix)
-        for tool in ["mpicc", "mpicxx", "mpifort", "mpiexec"]
-    ]))
+    facts = {tool.upper(): prefix + tool + suffix for tool in ["mpicc", "mpicxx", "mpifort", "mpiexec"]}
+    facts.update(MPI_INCLUDES = _values(flags, "-I"), MPI_LIBS = _link_flags(flags))
+    ctx.file("paths.bzl", "".join(["%s = %r\n" % fact for fact in facts.items()]))
 
-_mpi_repository = repository_rule(
-    implementation = _mpi,
-    attrs = {"target": attr.string(default = "mpi")},
-    environ = ["MPICC"],
-    local = True,
-)
+_mpi_repository = repository_rule(implementation = _mpi, environ = ["MPICC"], local = True)
 
 def _pkg_config(ctx):
-    command = ["pkg-config", "--cflags"] + (["--libs"] if ctx.attr.link else []) + [ctx.attr.target]
-    _write_library(ctx, _words(ctx, command, "Install %s." % ctx.attr.package), ctx.attr.headers)
+    command = ["pkg-config", "--cflags"] + (["--libs"] if ctx.attr.link else []) + [ctx.name]
+    _write_library(ctx, _ask(ctx, command, "Install pkgconf and %s." % ctx.attr.package), ctx.attr.header_word)
 
 _pkg_config_repository = repository_rule(
     implementation = _pkg_config,
     attrs = {
-        "headers": attr.string_list(),
+        "header_word": attr.string(),
         "link": attr.bool(default = True),
         "package": attr.string(),
-        "target": attr.string(),
     },
     environ = ["PKG_CONFIG_PATH"],
     local = True,
@@ -77,8 +85,8 @@ _pkg_config_repository = repository_rule(
 def undying_dependencies():
     """Declares @mpi, @hwloc, @libfabric and, for the tests, @criterion."""
     _mpi_repository(name = "mpi")
-    _pkg_config_repository(name = "hwloc", target = "hwloc", headers = ["hwloc"], package = "libhwloc-dev")
-    _pkg_config_repository(name = "criterion", target = "criterion", headers = ["criterion"], package = "libcriterion-dev")
+    _pkg_config_repository(name = "hwloc", header_word = "hwloc", package = "libhwloc-dev")
+    _pkg_config_repository(name = "criterion", header_word = "criterion", package = "libcriterion-dev")
 
     # Headers only: the library loads libfabric when a job spans nodes.
-    _pkg_config_repository(name = "libfabric", target = "libfabric", headers = ["rdma"], package = "libfabric-dev", link = False)
+    _pkg_config_repository(name = "libfabric", header_word = "rdma", package = "libfabric-dev", link = False)

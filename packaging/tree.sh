@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Lays out all that is installed, and packs it. The environment describes the MPI; see BUILD.bazel.
+#
+#     tree.sh TAR COMMAND LIBRARY...
+set -euo pipefail
+tar=$1 command=$2 libraries=("${@:3}")
+here=$(dirname "$0")
+header=$here/../include/undying.h
+version=$(sed -n 's/^#define UNDYING_VERSION "\(.*\)"$/\1/p' "$header")
+
+tree=$(mktemp -d)
+trap 'rm -rf "$tree"' EXIT
+mkdir -p "$tree"/{bin,include,lib/{pkgconfig,cmake/undying},share/man/man{1,3}}
+cp "$command" "$tree/bin"
+cp "$header" "$tree/include"
+
+for library in "${libraries[@]}"; do
+    name=${library##*/}
+    if [[ $name == *.a ]]; then
+        install -m 644 "$library" "$tree/lib"
+        continue
+    fi
+    abi=${name##*.} stem=${name%.*}
+    install -m 644 "$library" "$tree/lib/$stem.$version"
+    ln -s "$stem.$version" "$tree/lib/$name"
+    ln -s "$name" "$tree/lib/$stem"
+done
+
+# fill TEMPLATE DIRECTORY [NAME VALUE]...: replaces each @NAME@.
+fill() {
+    local text file
+    text=$(<"$1") file=$tree/$2/$(basename "$1" .in)
+    set -- "${@:3}" VERSION "$version" ABI "$abi" MPICC "$MPICC" MPIEXEC "$MPIEXEC" MPI_LIBS "$MPI_LIBS"
+    while (($#)); do
+        text=${text//"@$1@"/"$2"}
+        shift 2
+    done
+    printf '%s\n' "$text" >"$file"
+}
+
+read -ra includes <<<"$MPI_INCLUDES"
+fill "$here/undying.pc.in" lib/pkgconfig MPI_CFLAGS "${includes[*]/#/-I}"
+fill "$here/undying-config.cmake.in" lib/cmake/undying MPI_INCLUDES "$MPI_INCLUDES"
+fill "$here/undying-config-version.cmake.in" lib/cmake/undying
+
+# The manual pages take their text from the command and the header.
+roff() { awk -f "$here/roff.awk" -f "$here/$1.awk" "${@:2}"; }
+help=$(
+    "$command" options
+    for name in $("$command" --help | awk '/^  / { print $1 }'); do "$command" "$name" --help; done
+)
+fill "$here/../docs/man/undying.1.in" share/man/man1 \
+    COMMANDS "$(roff help -v part=commands <<<"$help")" SETTINGS "$(roff help -v part=settings <<<"$help")"
+mapfile -t calls < <(sed -n 's/^[a-z].*[ *]\(undying_[a-z_]*\)(.*/\1/p' "$header")
+fill "$here/../docs/man/undying.3.in" share/man/man3 \
+    CALLS "$(printf ', %s' "${calls[@]}")" DESCRIPTION "$(roff header "$header")"
+for call in "${calls[@]}"; do
+    echo '.so man3/undying.3' >"$tree/share/man/man3/$call.3"
+done
+
+tar --create --file "$tar" --directory "$tree" --sort=name --owner=0 --group=0 --mtime=@0 \
+    --mode=u+w,go=rX bin include lib share
