@@ -1,11 +1,9 @@
 /* Copying a range of a shape: the ragged ends by descent, all between them in strided loops. */
-#include "src/datatype/shape.h"
-
-#include <string.h>
+#include "src/datatype/copy.h"
 
 /* Items that hold a list are copied a member at a time, over a tile of items small enough to stay
  * in any first-level cache. So the choice of loop is paid once a tile, not once a member. */
-enum { TILE_BYTES = 4096, TILE_ITEMS = 64 };
+enum { TILE_BYTES = 4096, TILE_ITEMS = 64, LONG_ROW = 8 };
 
 /* Equally spaced addresses. */
 struct row {
@@ -23,102 +21,48 @@ static uint64_t min(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-/* Copies `size` bytes as a head and a tail that may overlap. Their widths are constants, which
- * compile to plain moves; no byte outside the block is read or written. */
-static inline __attribute__((always_inline)) void move(uintptr_t to, uintptr_t from, size_t size,
-                                                       size_t head, size_t tail)
-{
-    memcpy((void *)to, (const void *)from, head);
-    if (tail)
-        memcpy((void *)(to + size - tail), (const void *)(from + size - tail), tail);
-}
-
-static inline __attribute__((always_inline)) void
-move_each(struct row to, struct row from, uint64_t count, size_t size, size_t head, size_t tail)
-{
-#pragma GCC unroll 4
-    for (; count; count--, to.at += to.stride, from.at += from.stride)
-        move(to.at, from.at, size, head, tail);
-}
-
-static inline __attribute__((always_inline)) void move_sized(struct row to, struct row from,
-                                                             uint64_t count, size_t size)
-{
-    if (size <= 8) {
-        if (size == 8)
-            move_each(to, from, count, 8, 8, 0);
-        else if (size == 4)
-            move_each(to, from, count, 4, 4, 0);
-        else if (size > 4)
-            move_each(to, from, count, size, 4, 4);
-        else if (size == 1)
-            move_each(to, from, count, 1, 1, 0);
-        else if (size == 2)
-            move_each(to, from, count, 2, 2, 0);
-        else
-            move_each(to, from, count, 3, 2, 1);
-    } else if (size < 16) {
-        move_each(to, from, count, size, 8, 8);
-    } else if (size == 16) {
-        move_each(to, from, count, 16, 16, 0);
-    } else if (size <= 32) {
-        move_each(to, from, count, size, 16, 16);
-    } else if (size <= 48) {
-        move_each(to, from, count, size, 32, 16);
-    } else if (size <= 64) {
-        move_each(to, from, count, size, 48, 16);
-    } else if (size <= 96) {
-        move_each(to, from, count, size, 64, 32);
-    } else if (size <= 128) {
-        move_each(to, from, count, size, 96, 32);
-    } else {
-        move_each(to, from, count, size, size, 0);
-    }
-}
-
-static void copy_blocks(struct row user, struct row packed, uint64_t count, size_t size,
-                        enum ud_direction direction)
-{
-    bool gather = direction == UD_GATHER;
-    move_sized(gather ? packed : user, gather ? user : packed, count, size);
-}
-
-static inline __attribute__((always_inline)) void
-copy_block(uintptr_t user, uintptr_t packed, size_t size, enum ud_direction direction)
-{
-    bool gather = direction == UD_GATHER;
-    move_sized((struct row){.at = gather ? packed : user},
-               (struct row){.at = gather ? user : packed}, 1, size);
-}
-
 static void copy_items(const struct ud_shape *shape, struct row user, struct row packed,
                        uint64_t count, enum ud_direction direction);
 
-/* Copies `count` whole instances of a shape. Of the two loops, the longer goes inside. */
+/* Copies `count` whole instances of a shape: in order, unless the inner loop would be too short. */
 static void copy_instances(const struct ud_shape *shape, struct row user, struct row packed,
                            uint64_t count, enum ud_direction direction)
 {
-    user.at += shape->offset;
-    if (shape->count < count) {
-        for (uint64_t i = 0; i < shape->count; i++)
-            copy_items(shape, shifted(user, i * shape->stride),
-                       shifted(packed, i * shape->item_size), count, direction);
-    } else {
-        for (uint64_t i = 0; i < count; i++)
-            copy_items(shape, (struct row){user.at + i * user.stride, shape->stride},
-                       (struct row){packed.at + i * packed.stride, shape->item_size}, shape->count,
-                       direction);
+    struct ud_loop outer = {count, user.stride, packed.stride};
+    struct ud_loop inner = {shape->count, shape->stride, shape->item_size};
+    if (inner.count < min(outer.count, LONG_ROW)) {
+        struct ud_loop shorter = inner;
+        inner = outer;
+        outer = shorter;
     }
+    user.at += shape->offset;
+    if (!shape->list) {
+        ud_move_grid(user.at, packed.at, shape->item_size, &outer, &inner, direction);
+        return;
+    }
+    for (uint64_t i = 0; i < outer.count; i++)
+        copy_items(shape, (struct row){user.at + i * outer.user_stride, inner.user_stride},
+                   (struct row){packed.at + i * outer.packed_stride, inner.packed_stride},
+                   inner.count, direction);
 }
 
-/* Copies whole members of one item, whose packed bytes start at `packed`. */
-static void copy_members(const struct ud_member *member, const struct ud_member *end,
-                         uintptr_t user, uintptr_t packed, enum ud_direction direction)
+/* Copies the members from `member` up to `end` of one item, whose packed bytes start at `packed`.
+ */
+static void copy_members(const struct ud_list *list, const struct ud_member *member,
+                         const struct ud_member *end, uintptr_t user, uintptr_t packed,
+                         enum ud_direction direction)
 {
+    if (list->grains && member < end) {
+        uint64_t size = end[-1].start + end[-1].shape.item_size - member->start;
+        ud_move_grains(user + list->members[0].shape.offset, packed + member->start,
+                       list->grain_size, list->grains + member->start / list->grain_size,
+                       size / list->grain_size, direction);
+        return;
+    }
     for (; member < end; member++) {
         const struct ud_shape *shape = &member->shape;
         if (ud_shape_is_dense(shape))
-            copy_block(user + shape->offset, packed + member->start, shape->item_size, direction);
+            ud_move(user + shape->offset, packed + member->start, shape->item_size, direction);
         else
             copy_instances(shape, (struct row){.at = user},
                            (struct row){.at = packed + member->start}, 1, direction);
@@ -130,7 +74,8 @@ static void copy_items(const struct ud_shape *shape, struct row user, struct row
                        uint64_t count, enum ud_direction direction)
 {
     if (!shape->list) {
-        copy_blocks(user, packed, count, shape->item_size, direction);
+        ud_move_grid(user.at, packed.at, shape->item_size, &(struct ud_loop){.count = 1},
+                     &(struct ud_loop){count, user.stride, packed.stride}, direction);
         return;
     }
     const struct ud_member *first = shape->list->members, *end = first + shape->list->length;
@@ -139,7 +84,7 @@ static void copy_items(const struct ud_shape *shape, struct row user, struct row
         uint64_t tile = min(count, most);
         if (tile < 4) {
             tile = 1;
-            copy_members(first, end, user.at, packed.at, direction);
+            copy_members(shape->list, first, end, user.at, packed.at, direction);
         } else {
             for (const struct ud_member *member = first; member < end; member++)
                 copy_instances(&member->shape, user, shifted(packed, member->start), tile,
@@ -165,7 +110,7 @@ static void copy_part(const struct ud_shape *shape, uintptr_t user, uint64_t off
                       uintptr_t packed, uint64_t length, enum ud_direction direction)
 {
     if (!shape->list) {
-        copy_block(user + offset, packed, length, direction);
+        ud_move(user + offset, packed, length, direction);
         return;
     }
     uint64_t end = offset + length;
@@ -174,7 +119,7 @@ static void copy_part(const struct ud_shape *shape, uintptr_t user, uint64_t off
     if (first < last) {
         uintptr_t origin = packed - offset;
         length = first[1].start - offset;
-        copy_members(first + 1, last, user, origin, direction);
+        copy_members(shape->list, first + 1, last, user, origin, direction);
         ud_shape_copy(&last->shape, user, 0, origin + last->start, end - last->start, direction);
     }
     ud_shape_copy(&first->shape, user, offset - first->start, packed, length, direction);

@@ -1,6 +1,7 @@
 /* One layout for each datatype: in a table for the common named ones, else in a type attribute. */
 #include "src/datatype/layout.h"
 
+#include "src/datatype/copy.h"
 #include "src/datatype/decode.h"
 
 #include <pthread.h>
@@ -97,7 +98,8 @@ static struct ud_layout *look_up(MPI_Datatype type)
     return layout;
 }
 
-/* MPI has no query for this, but it checks the type of even an empty MPI_Pack. */
+/* MPI has no query for this, but it checks the type of even an empty MPI_Pack, unless it was
+ * built not to check arguments. */
 static bool is_committed(MPI_Datatype type)
 {
     char from = 0, to;

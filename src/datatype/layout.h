@@ -17,19 +17,24 @@ struct ud_elements {
     MPI_Aint offset;
 };
 
-/* Takes a reference on the layout, if there is one. Thread-safe. Returns an MPI error class, and
- * calls no error handler: MPI_ERR_TYPE for a null type, MPI_ERR_COUNT for a negative count or a
- * size beyond 63 bits, or MPI_ERR_NO_MEM. */
+/* Takes a reference on the layout, if there is one. Thread-safe. Returns an MPI error class:
+ * MPI_ERR_TYPE for a null or uncommitted type, MPI_ERR_COUNT for a negative count or a size beyond
+ * 63 bits, or MPI_ERR_NO_MEM. It calls no error handler, but MPI may for a handle that is no type.
+ */
 int ud_describe(MPI_Count count, MPI_Datatype type, struct ud_elements *elements);
+
+/* Calls no MPI, and takes NULL. */
 void ud_layout_release(struct ud_layout *layout);
 
-/* `offset` and `length` count packed bytes, and may span elements. These allocate nothing. */
+/* `offset` and `length` count packed bytes, and may span elements. These allocate nothing and
+ * call no MPI. The buffer may be MPI_BOTTOM. */
 void ud_layout_gather(const struct ud_layout *layout, const void *buffer, uint64_t offset, void *to,
                       size_t length);
 void ud_layout_scatter(const struct ud_layout *layout, void *buffer, uint64_t offset,
                        const void *from, size_t length);
 
-/* Called once after MPI's start, and once before its end. */
+/* Called after MPI's start and before its end, with no other call running; ud_describe works only
+ * between them. Both are local. In between, one communicator of this process alone is held. */
 int ud_layouts_open(void);
 void ud_layouts_close(void);
 

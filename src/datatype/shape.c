@@ -6,6 +6,9 @@
  * Longer ones are shared, so that memory stays proportional to the constructors' arguments. */
 enum { SHORT_LIST = 8 };
 
+/* On average. With more, the table of grains would outweigh the list, and be no faster. */
+enum { GRAINS_PER_MEMBER = 8 };
+
 static const struct ud_shape empty;
 
 static bool reserve(struct ud_sequence *sequence, size_t capacity)
@@ -15,7 +18,7 @@ static bool reserve(struct ud_sequence *sequence, size_t capacity)
     if (!list)
         return false;
     if (!sequence->list)
-        list->length = 0;
+        *list = (struct ud_list){0};
     sequence->list = list;
     sequence->capacity = capacity;
     return true;
@@ -32,7 +35,7 @@ static void push(struct ud_arena *arena, struct ud_sequence *sequence, struct ud
     if (last && ud_shape_is_dense(last) && ud_shape_is_dense(&shape) &&
         last->offset + last->item_size == shape.offset) {
         last->item_size += shape.item_size;
-    } else if (length < sequence->capacity || reserve(sequence, 2 * length + 1)) {
+    } else if ((length && length < sequence->capacity) || reserve(sequence, 2 * length + 1)) {
         sequence->list->members[sequence->list->length++] =
             (struct ud_member){sequence->size, shape};
     } else {
@@ -42,12 +45,36 @@ static void push(struct ud_arena *arena, struct ud_sequence *sequence, struct ud
     sequence->size += ud_shape_size(&shape);
 }
 
+/* Optional, so a lack of memory is no error. */
+static void cut_into_grains(struct ud_list *list, uint64_t size)
+{
+    const struct ud_member *first = list->members, *end = first + list->length;
+    size_t grain = UD_LARGEST_GRAIN;
+    for (const struct ud_member *member = first; member < end; member++) {
+        intptr_t distance = (intptr_t)(member->shape.offset - first->shape.offset);
+        if (!ud_shape_is_dense(&member->shape) || distance < INT32_MIN ||
+            distance > INT32_MAX - (int64_t)member->shape.item_size)
+            return;
+        while (member->shape.item_size & (grain - 1))
+            grain /= 2;
+    }
+    if (size / grain > GRAINS_PER_MEMBER * list->length)
+        return;
+    int32_t *next = list->grains = malloc(size / grain * sizeof *next);
+    list->grain_size = grain;
+    for (const struct ud_member *member = first; next && member < end; member++)
+        for (uint64_t at = 0; at < member->shape.item_size; at += grain)
+            *next++ = (int32_t)(member->shape.offset - first->shape.offset + at);
+}
+
 /* Hands the list to the arena, and returns it as a single item. */
 static struct ud_shape adopt(struct ud_arena *arena, struct ud_sequence *sequence)
 {
     if (!sequence->list)
         return empty;
     reserve(sequence, sequence->list->length); /* only shrinks, so a failure does no harm */
+    if (sequence->list->length > SHORT_LIST)
+        cut_into_grains(sequence->list, sequence->size);
     sequence->list->older = arena->newest;
     arena->newest = sequence->list;
     return (struct ud_shape){.count = 1, .item_size = sequence->size, .list = sequence->list};
@@ -123,6 +150,7 @@ void ud_arena_free(struct ud_arena *arena)
     while (arena->newest) {
         struct ud_list *list = arena->newest;
         arena->newest = list->older;
+        free(list->grains);
         free(list);
     }
 }

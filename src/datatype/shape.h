@@ -23,9 +23,15 @@ struct ud_member {
     struct ud_shape shape;
 };
 
+enum { UD_LARGEST_GRAIN = 16 };
+
 /* No member is empty. Several shapes may share a list. */
 struct ud_list {
     struct ud_list *older; /* in the arena */
+    /* A long list of short dense members is also cut into grains of one size, which copy with no
+     * branch to mispredict. These are their offsets from the first member; or NULL. */
+    int32_t *grains;
+    size_t grain_size; /* a power of two, up to UD_LARGEST_GRAIN */
     size_t length;
     struct ud_member members[];
 };
@@ -72,10 +78,5 @@ void ud_sequence_append(struct ud_arena *arena, struct ud_sequence *sequence,
                         struct ud_shape shape);
 struct ud_shape ud_sequence_finish(struct ud_arena *arena, struct ud_sequence *sequence);
 void ud_arena_free(struct ud_arena *arena);
-
-/* Copies `length` packed bytes, from `offset` on, out of the shape at `base` or into it. */
-enum ud_direction { UD_GATHER, UD_SCATTER };
-void ud_shape_copy(const struct ud_shape *shape, uintptr_t base, uint64_t offset, uintptr_t packed,
-                   uint64_t length, enum ud_direction direction);
 
 #endif
