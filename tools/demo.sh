@@ -16,7 +16,7 @@ cp -L bazel-bin/prefix/{bin/undying,lib/libundying_pmpi.so} "$work"
 mpicc.mpich examples/unchanged.c -o "$work/unchanged"
 
 ranks=8 dead=1,2,3,6 survivors=4
-tree=(UNDYING_DISSEMINATION=tree_binomial UNDYING_DISTANCE=2)
+tree=(UNDYING_DISSEMINATION=tree_binomial UNDYING_DISTANCE=1) # so short a distance leaves a gap to repair
 heading "The plan for $ranks ranks, made without knowing who will die"
 env "${tree[@]}" "$work/undying" plan --ranks $ranks
 
@@ -36,5 +36,5 @@ All $survivors survivors have all the data. Where a rank's parent is dead, a rin
 stood in ("corrected"), or the rank noticed the gap and asked for the data ("repaired").
 END
 
-heading "Speed on 2 ranks, beside the MPI's own broadcast"
-benchmarks/compare.sh --rounds 3 --sizes "8 4096 1048576"
+heading "How many times as fast as the MPI's own broadcast: 2 ranks, 8 B to 1 MiB"
+benchmarks/compare.sh --rounds 3 --sizes "8 4096 1048576" | sed -n '/geometric mean/,$p'
