@@ -240,7 +240,7 @@ struct ud_shape ud_choose_shape(const struct ud_wishes *wishes, uint32_t ranks, 
 }
 
 uint32_t ud_choose_chunk(const struct ud_wishes *wishes, uint32_t nodes, uint64_t bytes,
-                         uint32_t cache)
+                         uint32_t l1_cache, uint32_t l2_cache)
 {
     if (wishes->chunk != UD_CHOOSE || bytes <= SMALLEST_CHUNK)
         return wished(wishes->chunk, SMALLEST_CHUNK);
@@ -248,7 +248,9 @@ uint32_t ud_choose_chunk(const struct ud_wishes *wishes, uint32_t nodes, uint64_
         return choose(wishes, &(struct problem){&wishes->network, nodes, bytes},
                       ud_size_class(wishes, nodes, bytes))
             .chunk;
-    /* Inside a node the reader should start early, and a chunk should fit the first-level cache. */
-    uint64_t largest = (uint64_t)1 << log2_up(cache / 2 + 1);
-    return (uint32_t)max(SMALLEST_CHUNK, min((uint64_t)1 << log2_up(bytes / 8), largest));
+    /* Between cores, each copy starts with a wait that takes as long as filling the first-level
+     * cache. Beyond that size, a reader should start early and find its chunk in the second. */
+    uint64_t smallest = (uint64_t)1 << log2_up(l1_cache / 2 + 1);
+    uint64_t chunk = max(smallest, min((uint64_t)1 << log2_up(bytes / 4), l2_cache / 8));
+    return (uint32_t)min(max(chunk, SMALLEST_CHUNK), UD_MAX_CHUNK);
 }

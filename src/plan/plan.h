@@ -148,10 +148,10 @@ uint32_t ud_size_class(const struct ud_wishes *wishes, uint32_t nodes, uint64_t 
 struct ud_shape ud_choose_shape(const struct ud_wishes *wishes, uint32_t ranks, uint32_t nodes,
                                 uint32_t size_class);
 
-/* The root alone cuts a payload into chunks. `cache` is the size of a core's first-level cache.
+/* The root alone cuts a payload into chunks. The caches are one core's, in bytes.
  * On more than two nodes this takes microseconds, so keep the answer. */
 uint32_t ud_choose_chunk(const struct ud_wishes *wishes, uint32_t nodes, uint64_t bytes,
-                         uint32_t cache);
+                         uint32_t l1_cache, uint32_t l2_cache);
 
 /* The time for which `bytes` hold a link beyond what a bare header does. */
 ud_time ud_wire_time(const struct ud_network *network, uint64_t bytes);

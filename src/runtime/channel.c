@@ -49,6 +49,7 @@ static struct ud_channel *open_channel(struct ud_comm *comm, struct ud_key key, 
     }
     channel->comm = comm;
     channel->root = root;
+    channel->last_size = 0;
     channel->shape = *shape;
     install(channel, schedule);
     comm->users++;

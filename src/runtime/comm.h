@@ -16,8 +16,11 @@ struct ud_group {
     const uint32_t *processes; /* by rank; NULL if they are the same */
 };
 
+/* Stands for a freed communicator whose errors were not fatal: its requests only return theirs. */
+#define UD_FORGIVING ((MPI_Comm)-1)
+
 struct ud_comm {
-    _Atomic(MPI_Comm) handle; /* MPI_COMM_NULL once the MPI has freed it */
+    _Atomic(MPI_Comm) handle; /* MPI_COMM_NULL or UD_FORGIVING once the MPI has freed it */
     uint64_t id;
     struct ud_group *group;
 
@@ -41,6 +44,8 @@ struct ud_channel {
     struct ud_schedule *schedule;
     uint16_t source; /* the mate whose ring brings the data, or UD_NO_MATE */
     uint32_t root;
+    uint64_t last_size; /* one-shot, at the root: choosing a chunk size can take microseconds */
+    uint32_t last_chunk;
     struct ud_shape shape;
     LIST_ENTRY(ud_channel) by_key, siblings;
 };

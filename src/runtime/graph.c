@@ -34,6 +34,8 @@ int undying_request_graph(undying_request request, MPI_Comm *graph, int *degree)
     MPI_Comm comm = request && request->comm && request->persistent && request->transfer.size
                         ? request->comm->handle
                         : MPI_COMM_NULL;
+    if (comm == UD_FORGIVING)
+        return MPI_ERR_REQUEST;
     if (comm == MPI_COMM_NULL || !graph || !degree)
         return ud_raise(comm, comm == MPI_COMM_NULL ? MPI_ERR_REQUEST : MPI_ERR_ARG);
     const struct ud_group *group = request->comm->group;

@@ -10,6 +10,7 @@
 #include "src/runtime/lock.h"
 #include "src/runtime/record.h"
 #include "src/topology/topology.h"
+#include "src/transport/clock.h"
 #include "src/transport/shm.h"
 
 #pragma GCC visibility push(hidden)
@@ -90,7 +91,6 @@ void ud_release_transports(bool deaths);
 void ud_meet_through_mpi(void);
 
 /* progress.c */
-ud_time ud_now(void);
 void ud_post(uint32_t to, const struct ud_frame *frame);
 void ud_post_news(uint32_t to, struct ud_header header);
 void ud_dispatch(const struct ud_frame *frame);

@@ -2,7 +2,6 @@
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 
 #include "src/runtime/membership.h"
 
@@ -12,13 +11,6 @@ enum { POLLS_PER_CHORE = 256, POLLS_BEFORE_YIELD = 4096 };
 struct ud_job ud_job = {.lock.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 static uint32_t next_ring;
-
-ud_time ud_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (ud_time)now.tv_sec * 1000000000 + (ud_time)now.tv_nsec;
-}
 
 void ud_say(const char *format, ...)
 {
@@ -70,9 +62,11 @@ void ud_dispatch(const struct ud_frame *frame)
 static void drain(uint16_t mate)
 {
     struct ud_frame frame;
-    for (int i = 0; i < UD_SHM_SLOTS && ud_job.mates[mate] != ud_job.self &&
-                    ud_shm_read(ud_job.shm, mate, &frame);
-         i++)
+    if (ud_job.mates[mate] == ud_job.self)
+        return;
+    for (int i = 0; i < UD_SHM_RING / 64 && ud_shm_read(ud_job.shm, mate, &frame); i++)
+        ud_dispatch(&frame);
+    while (ud_shm_read_final(ud_job.shm, mate, &frame))
         ud_dispatch(&frame);
 }
 

@@ -17,7 +17,7 @@ static _Thread_local uint32_t idle_tests __attribute__((tls_model("initial-exec"
 
 int ud_raise(MPI_Comm comm, int error)
 {
-    if (error == MPI_SUCCESS)
+    if (error == MPI_SUCCESS || comm == UD_FORGIVING)
         return error;
     comm = comm == MPI_COMM_NULL ? MPI_COMM_WORLD : comm;
     if (error == UNDYING_ERR_PROC_FAILED && ud_job.record && ud_job.record->stage == UD_OUSTED) {
@@ -133,7 +133,8 @@ static bool has_work(const struct ud_comm *comm, const struct ud_transfer *trans
 
 static uint32_t chunk_for(const struct ud_wishes *wishes, const struct ud_comm *comm, uint64_t size)
 {
-    return ud_choose_chunk(wishes, comm->group->nodes, size, ud_job.machine.l1_cache);
+    return ud_choose_chunk(wishes, comm->group->nodes, size, ud_job.machine.l1_cache,
+                           ud_job.machine.l2_cache);
 }
 
 static inline void launch(struct ud_channel *channel, struct ud_transfer *transfer)
@@ -153,8 +154,12 @@ static inline struct ud_channel *launch_one_shot(struct ud_comm *comm, int root,
     bool needed = has_work(comm, transfer);
     struct ud_channel *channel =
         needed ? ud_one_shot_channel(comm, (uint32_t)root, transfer->size) : NULL;
-    if (channel && channel->schedule->is_root)
-        transfer->chunk = chunk_for(&ud_job.settings.wishes, comm, transfer->size);
+    if (channel && channel->schedule->is_root) {
+        if (channel->last_size != transfer->size)
+            channel->last_chunk = chunk_for(&ud_job.settings.wishes, comm, transfer->size);
+        channel->last_size = transfer->size;
+        transfer->chunk = channel->last_chunk;
+    }
     launch(channel, transfer);
     if (needed && !channel)
         transfer->fault = UD_NO_MEMORY;
@@ -171,19 +176,27 @@ static inline bool poll(const struct ud_channel *channel, const struct ud_transf
         ud_dispatch(&frame);
     if (transfer->done && !ud_job.engine.unattended)
         return true;
+    if (!transfer->done && channel->source != UD_NO_MATE)
+        ud_shm_expect(ud_job.shm, channel->source, transfer->size);
     ud_progress();
     return transfer->done && !(ud_job.link && ud_job.link->unposted_finals);
 }
 
 static inline void wait_for(const struct ud_channel *channel, const struct ud_transfer *transfer)
 {
+    if (poll(channel, transfer))
+        return;
+    if (!transfer->done && channel->source != UD_NO_MATE && !ud_job.crowded)
+        ud_shm_hold_back(ud_job.shm, transfer->size);
     uint32_t idle = 0;
-    for (uint64_t moved = transfer->moved; !poll(channel, transfer); ud_enter()) {
+    uint64_t moved = 0;
+    do {
         idle = moved == transfer->moved ? idle : 0;
         moved = transfer->moved;
         ud_leave();
         ud_relax(&idle);
-    }
+        ud_enter();
+    } while (!poll(channel, transfer));
 }
 
 static int error_of(const struct ud_channel *channel, const struct ud_transfer *transfer)

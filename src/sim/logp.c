@@ -290,7 +290,7 @@ static void set_up(struct simulation *sim)
     uint32_t nodes = ud_roster_nodes(sim->first_roster);
     sim->shape = ud_choose_shape(&study->wishes, study->ranks, nodes,
                                  ud_size_class(&study->wishes, nodes, study->bytes));
-    uint32_t chunk = ud_choose_chunk(&study->wishes, nodes, study->bytes, UD_SIM_CACHE);
+    uint32_t chunk = ud_choose_chunk(&study->wishes, nodes, study->bytes, UD_SIM_L1, UD_SIM_L2);
     for (uint32_t self = 0; self < study->ranks; self++) {
         struct rank *rank = &sim->ranks[self];
         rank->simulation = sim;

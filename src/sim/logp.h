@@ -9,7 +9,7 @@
 
 #include "src/engine/engine.h"
 
-enum { UD_SIM_CACHE = 32768 }; /* a simulated core's first-level cache */
+enum { UD_SIM_L1 = 32 << 10, UD_SIM_L2 = 1 << 20 }; /* a simulated core's caches */
 
 /* A stretch of a run's timeline. */
 struct ud_moment {

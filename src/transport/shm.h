@@ -1,7 +1,7 @@
 /* Shared memory inside a node.
  *
  * Each process writes its frames into a ring of its own, once, however many read them. A payload
- * that does not fit the slot stays where it is, in the writer's window, which lives here too. The
+ * too large for the ring stays where it is, in the writer's window, which lives here too. The
  * writer never waits: a reader that falls a lap behind loses frames, and the engine repairs that.
  * So a process may die or stop between any two instructions without holding up another. */
 #ifndef UNDYING_TRANSPORT_SHM_H
@@ -13,7 +13,10 @@
 enum { UD_ALL_MATES = UINT16_MAX, UD_NO_MATE = UINT16_MAX - 1, UD_MAX_MATES = UINT16_MAX - 2 };
 
 /* A block in the window is a seal on a cache line of its own, then the bytes. */
-enum { UD_BLOCK_PREFIX = 64, UD_SHM_SLOTS = 4096 };
+enum { UD_BLOCK_PREFIX = 64 };
+
+/* The bytes of a ring, and of the largest payload that is copied into it. */
+enum { UD_SHM_RING = 1 << 20, UD_SHM_INLINE = 4096 };
 
 struct ud_shm;
 
@@ -27,12 +30,22 @@ void ud_shm_close(struct ud_shm *shm);
 
 void *ud_shm_window(const struct ud_shm *shm);
 
-/* A payload of more than 16 bytes must be a block of the window. */
+/* The payload must be a block of the window. */
 void ud_shm_send(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame);
 
-/* The next frame from `mate` that is for this process or for all. Its payload is good until the
- * next read, and as long as it is intact. */
+/* The next frame from `mate` that is for this process or for all. */
 bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame);
+
+/* The same for UD_FINAL frames, which come with the bell. */
+bool ud_shm_read_final(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame);
+
+/* Call while waiting for `length` bytes from `mate`: they then come with their header, not after.
+ */
+void ud_shm_expect(const struct ud_shm *shm, uint16_t mate, uint64_t length);
+
+/* Call when a wait for `length` bytes begins. A reader on the heels of a writer that streams takes
+ * each line away while it is being written, so this may pause until the writer is ahead. */
+void ud_shm_hold_back(struct ud_shm *shm, uint64_t length);
 
 /* Calls `drain` for each mate that may have sent to this process alone since the last call. */
 void ud_shm_answer_bell(struct ud_shm *shm, void (*drain)(uint16_t mate));

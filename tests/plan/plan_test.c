@@ -200,6 +200,6 @@ Test(plan, a_wish_for_a_chunk_size_leaves_the_tree_alone)
     for (wishes.chunk = 16; wishes.chunk <= UD_MAX_CHUNK; wishes.chunk *= 2) {
         struct ud_tree tree = ud_choose_shape(&wishes, 500, 500, 17).tree;
         cr_assert(tree.kind == chosen.kind && tree.k == chosen.k && tree.gap == chosen.gap);
-        cr_assert_eq(ud_choose_chunk(&wishes, 500, 1 << 17, 32768), wishes.chunk);
+        cr_assert_eq(ud_choose_chunk(&wishes, 500, 1 << 17, 32768, 1 << 20), wishes.chunk);
     }
 }

@@ -151,7 +151,8 @@ int ud_plan_command(int argc, char **argv)
     struct ud_shape shape = ud_choose_shape(&settings.wishes, ranks, nodes,
                                             ud_size_class(&settings.wishes, nodes, bytes));
     if (arguments.format == UD_TABLE)
-        print_choices(&shape, ud_choose_chunk(&settings.wishes, nodes, bytes, UD_SIM_CACHE));
+        print_choices(&shape,
+                      ud_choose_chunk(&settings.wishes, nodes, bytes, UD_SIM_L1, UD_SIM_L2));
     struct ud_place *places = ud_lay_out(ranks, per_node, NULL);
     print_schedules(&arguments, &shape, &(struct ud_members){ranks, NULL, places, dead});
     free(places);

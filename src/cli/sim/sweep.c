@@ -60,7 +60,8 @@ static double check(const struct ud_sim_arguments *arguments, struct sample samp
     free(ud_listed_dead(&arguments->settings, sample.ranks));
 
     struct ud_shape shape = ud_choose_shape(wishes, sample.ranks, nodes, 0);
-    uint64_t chunks = 1 + sample.bytes / ud_choose_chunk(wishes, nodes, sample.bytes, UD_SIM_CACHE);
+    uint64_t chunks =
+        1 + sample.bytes / ud_choose_chunk(wishes, nodes, sample.bytes, UD_SIM_L1, UD_SIM_L2);
     double in_flight = MIN((double)chunks * (double)arguments->broadcasts, 512);
     double fan_out = 1 + shape.distance + shape.gossip_rounds;
     double memory = sample.ranks * (800 + 100 * (in_flight + fan_out));
