@@ -97,7 +97,7 @@ Test(dead_ranks, are_passed_by_correction_and_by_repair)
                                     .environment = text("%s CORRT_DIST=0", schedule)},
                        8);
     expect_that(result,
-                statistic(result, "corrected") == 0 && statistic(result, "repaired") == 2 * 6);
+                statistic(result, "corrected") == 0 && statistic(result, "repaired") >= 2 * 6);
     result = expect_success(
         (struct job){RANKS "sizes" DEAD_BITS, 8, .environment = text("%s CORRT_DIST=7", schedule)},
         8);

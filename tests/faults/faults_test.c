@@ -162,7 +162,7 @@ Test(run, passes_options_arguments_and_input_through)
     const struct result *result =
         run_shell(60,
                   "echo typed | " UNDYING " run -n 1 --stats %s --distance=3 sh -c 'cat; printf "
-                                          "\"<%%s>\" \"$@\" $WORD $UNDYING_DISTANCE "
+                  "\"<%%s>\" \"$@\" $WORD $UNDYING_DISTANCE "
                   "$UNDYING_STATS; printf \"\\036x\" >&2' sh : '' -n 'a b'",
                   is_open_mpi ? "-x WORD=word" : "-genv WORD word");
     expect_that(result, result->status == 0 && occurrences(result, "typed\n") &&
@@ -180,4 +180,35 @@ Test(run, passes_an_interrupt_through)
             "until [ $(grep -c pid $out) = 2 ]; do sleep 0.05; done; kill -INT $!; wait $!");
     expect_that(result,
                 result->status != 0 && result->status != 124 && !occurrences(result, "died"));
+}
+
+static const struct result *on_cluster(const char *silence_limit, const char *command)
+{
+    if (is_open_mpi)
+        cr_skip_test("the cluster is made for Hydra");
+    if (run_shell(10, "unshare --map-root-user --net --mount true")->status)
+        cr_skip_test("this user may not make namespaces");
+    const struct result *result =
+        run_shell(120, "tests/faults/cluster.sh --stats --silence-limit %s " RANKS "%s",
+                  silence_limit, command);
+    expect_that(result, result->status == 0 && occurrences(result, "transport shm+ofi/") >= 4);
+    return result;
+}
+
+Test(cluster, outlives_all_ranks_of_a_host)
+{
+    const struct result *result = on_cluster("1h", "chaos victims=0xc size=1000000");
+    expect_that(result,
+                occurrences(result, "has finished") == 4 && occurrences(result, "died") == 2);
+    result = on_cluster("1h", "dead_root victims=3 size=1000000");
+    expect_that(result, occurrences(result, "had the error") == 4 &&
+                            occurrences(result, "has finished") == 4);
+}
+
+Test(cluster, goes_on_without_a_host_that_is_cut_off)
+{
+    const struct result *result = on_cluster(
+        "1s", "cut_off victims=0xc size=1000000 'cut=tests/faults/cluster.sh cut host2'");
+    expect_that(result,
+                occurrences(result, "had errors") == 2 && occurrences(result, "has finished") == 6);
 }
