@@ -27,7 +27,6 @@ static struct named {
 } named[SLOTS];
 
 static int keyval = MPI_KEYVAL_INVALID;
-static MPI_Comm quiet = MPI_COMM_NULL; /* returns its errors */
 
 /* Setting an attribute twice would free the first layout under a thread that has just read it. */
 static pthread_mutex_t attaching = PTHREAD_MUTEX_INITIALIZER;
@@ -98,19 +97,13 @@ static struct ud_layout *look_up(MPI_Datatype type)
     return layout;
 }
 
-/* MPI has no query for this, but it checks the type of even an empty MPI_Pack, unless it was
- * built not to check arguments. */
-static bool is_committed(MPI_Datatype type)
+static int attach(MPI_Datatype type, MPI_Comm comm, struct ud_layout **layout)
 {
-    char from = 0, to;
-    int position = 0;
-    return PMPI_Pack(&from, 0, type, &to, 1, &position, quiet) == MPI_SUCCESS;
-}
-
-static int attach(MPI_Datatype type, struct ud_layout **layout)
-{
+    /* MPI has no query for an uncommitted type, but it checks that of even an empty MPI_Pack. */
+    if (PMPI_Pack(&(char){0}, 0, type, &(char){0}, 1, &(int){0}, comm) != MPI_SUCCESS)
+        return UD_TYPE_REFUSED;
     struct ud_layout *fresh;
-    int error = is_committed(type) ? create(type, &fresh) : MPI_ERR_TYPE;
+    int error = create(type, &fresh);
     if (error)
         return error;
     pthread_mutex_lock(&attaching);
@@ -143,14 +136,14 @@ static int measure(MPI_Count count, uint64_t element_size, struct ud_elements *e
 
 /* Out of line, so that the path for dense named types needs no stack frame. */
 static __attribute__((noinline)) int describe_by_layout(MPI_Count count, MPI_Datatype type,
-                                                        struct ud_layout *layout,
+                                                        MPI_Comm comm, struct ud_layout *layout,
                                                         struct ud_elements *elements)
 {
     if (type == MPI_DATATYPE_NULL || !type)
         return MPI_ERR_TYPE;
     if (!layout)
         layout = look_up(type);
-    int error = layout ? MPI_SUCCESS : attach(type, &layout);
+    int error = layout ? MPI_SUCCESS : attach(type, comm, &layout);
     if (!error)
         error = measure(count, layout->element_size, elements);
     if (error || !elements->size)
@@ -164,12 +157,12 @@ static __attribute__((noinline)) int describe_by_layout(MPI_Count count, MPI_Dat
     return MPI_SUCCESS;
 }
 
-int ud_describe(MPI_Count count, MPI_Datatype type, struct ud_elements *elements)
+int ud_describe(MPI_Count count, MPI_Datatype type, MPI_Comm comm, struct ud_elements *elements)
 {
     const struct named *slot = slot_of(type);
     if (slot->size && !slot->layout)
         return measure(count, slot->size, elements);
-    return describe_by_layout(count, type, slot->layout, elements);
+    return describe_by_layout(count, type, comm, slot->layout, elements);
 }
 
 void ud_layout_gather(const struct ud_layout *layout, const void *buffer, uint64_t offset, void *to,
@@ -229,10 +222,7 @@ static int fill_named(void)
 int ud_layouts_open(void)
 {
     int error = MPI_ERR_OTHER;
-    /* A split, unlike a dup, runs none of the application's attribute callbacks. */
-    if (!PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &quiet) &&
-        !PMPI_Comm_set_errhandler(quiet, MPI_ERRORS_RETURN) &&
-        !PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, evict, &keyval, (void *)generation))
+    if (!PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, evict, &keyval, (void *)generation))
         error = fill_named();
     if (error)
         ud_layouts_close();
@@ -256,6 +246,4 @@ void ud_layouts_close(void)
         named[i] = (struct named){0};
     if (keyval != MPI_KEYVAL_INVALID)
         PMPI_Type_free_keyval(&keyval);
-    if (quiet != MPI_COMM_NULL)
-        PMPI_Comm_free(&quiet);
 }

@@ -17,11 +17,13 @@ struct ud_elements {
     MPI_Aint offset;
 };
 
-/* Takes a reference on the layout, if there is one. Thread-safe. Returns an MPI error class:
- * MPI_ERR_TYPE for a null or uncommitted type, MPI_ERR_COUNT for a negative count or a size beyond
- * 63 bits, or MPI_ERR_NO_MEM. It calls no error handler, but MPI may for a handle that is no type.
- */
-int ud_describe(MPI_Count count, MPI_Datatype type, struct ud_elements *elements);
+/* The MPI has refused an uncommitted type, and has called the communicator's error handler. */
+enum { UD_TYPE_REFUSED = -2 };
+
+/* Takes a reference on the layout, if there is one. Thread-safe. Returns UD_TYPE_REFUSED, or an MPI
+ * error class that it has not raised: MPI_ERR_TYPE for a null type, MPI_ERR_COUNT for a negative
+ * count or a size beyond 63 bits, or MPI_ERR_NO_MEM. */
+int ud_describe(MPI_Count count, MPI_Datatype type, MPI_Comm comm, struct ud_elements *elements);
 
 /* Calls no MPI, and takes NULL. */
 void ud_layout_release(struct ud_layout *layout);

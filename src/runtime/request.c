@@ -106,7 +106,11 @@ static inline int enter(const struct ud_call *call, struct ud_transfer *transfer
                         struct ud_comm **comm)
 {
     struct ud_elements elements = {0};
-    int error = ud_is_serving() ? ud_describe(call->count, call->type, &elements) : MPI_SUCCESS;
+    int error = MPI_SUCCESS;
+    if (ud_is_serving() && call->root >= 0 && call->comm != MPI_COMM_NULL)
+        error = ud_describe(call->count, call->type, call->comm, &elements);
+    if (error == UD_TYPE_REFUSED)
+        return MPI_ERR_TYPE;
     if ((*comm = ud_comm_enter(call->comm))) {
         if (!error && (uint32_t)call->root >= (*comm)->group->size)
             error = MPI_ERR_ROOT;

@@ -53,7 +53,7 @@ static void expect_dense(MPI_Count count, MPI_Datatype type, MPI_Aint offset, in
 static void expect_error(MPI_Count count, MPI_Datatype type, int expected)
 {
     struct ud_elements elements;
-    int error = ud_describe(count, type, &elements);
+    int error = ud_describe(count, type, MPI_COMM_SELF, &elements);
     assert(error == expected);
 }
 
@@ -186,7 +186,6 @@ void check_huge(void)
     free_types();
 }
 
-/* Every error handler is still the fatal one. */
 void check_errors(void)
 {
     expect_error(1, MPI_DATATYPE_NULL, MPI_ERR_TYPE);
@@ -195,10 +194,11 @@ void check_errors(void)
     expect_dense(INT64_MAX / 4, MPI_INT, 0, INT64_MAX - 3);
 
     MPI_Datatype type;
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN); /* fatal up to here */
     MPI_Type_vector(2, 1, 2, MPI_CHAR, &type);
-    expect_error(1, type, MPI_ERR_TYPE);
+    expect_error(1, type, UD_TYPE_REFUSED);
     expect_gathered(1, MAKE(MPI_Type_contiguous, 2, type), "abcdef", "acdf");
-    expect_error(1, type, MPI_ERR_TYPE);
+    expect_error(1, type, UD_TYPE_REFUSED);
     expect_gathered(1, committed(type), "abc", "ac");
     expect_error(-1, type, MPI_ERR_COUNT);
     expect_error(INT64_MAX / 2 + 1, type, MPI_ERR_COUNT);

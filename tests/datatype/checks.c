@@ -17,7 +17,7 @@ MPI_Datatype committed(MPI_Datatype type)
 struct ud_elements described(MPI_Count count, MPI_Datatype type)
 {
     struct ud_elements elements;
-    int error = ud_describe(count, type, &elements);
+    int error = ud_describe(count, type, MPI_COMM_SELF, &elements);
     assert(error == MPI_SUCCESS);
     return elements;
 }

@@ -121,7 +121,8 @@ static void compare(const char *name, MPI_Datatype (*make)(int, int), int parame
     for (int payload = 4 << 10; payload <= 4 << 20; payload *= 32) {
         struct trial trial = {.type = make(parameter, payload)};
         MPI_Type_commit(&trial.type);
-        assert(ud_describe(1, trial.type, &trial.elements) == MPI_SUCCESS && trial.elements.layout);
+        assert(ud_describe(1, trial.type, MPI_COMM_SELF, &trial.elements) == MPI_SUCCESS &&
+               trial.elements.layout);
         trial.buffer = typed_buffer(1, trial.type, 1);
         assert((trial.packed = malloc(trial.elements.size)));
         double gather = speedup(&trial, true);
@@ -140,7 +141,7 @@ static void time_describe(const char *name, MPI_Datatype type)
     struct ud_elements elements;
     double start = now();
     for (int i = 0; i < CALLS; i++)
-        if (ud_describe(i, type, &elements) == MPI_SUCCESS && elements.layout)
+        if (ud_describe(i, type, MPI_COMM_SELF, &elements) == MPI_SUCCESS && elements.layout)
             ud_layout_release(elements.layout);
     printf("describe and release, %s: %.1f ns\n", name, (now() - start) / CALLS * 1e9);
 }
