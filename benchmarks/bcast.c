@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "undying.h"
 
@@ -406,6 +407,8 @@ int main(int argc, char **argv)
         cases[which].run(&cell);
         free(cell.buffer);
     }
+    fflush(stdout);
+    alarm(5); /* MPICH 4 over UCX's TCP often hangs in there */
     MPI_Finalize();
     return EXIT_SUCCESS;
 }

@@ -68,7 +68,8 @@ options() {
     (($2 > $(nproc))) || bind=core
     if ! is_open_mpi "$1"; then
         printf '%s\n' -n "$2" -bind-to "$bind"
-        (($3 == 1)) || printf -- '-genv\n%s\n%s\n' MPIR_CVAR_NUM_CLIQUES "$3" MPIR_CVAR_CLIQUES_BY_BLOCK 1 UCX_TLS tcp,self
+        (($3 == 1)) || printf -- '-genv\n%s\n%s\n' MPIR_CVAR_NUM_CLIQUES "$3" MPIR_CVAR_CLIQUES_BY_BLOCK 1
+        (($3 == 1)) || [[ $contender == undying* ]] || printf '%s\n' -genv UCX_TLS tcp,self
         return
     fi
     printf '%s\n' -n "$2" --bind-to "$bind" --oversubscribe
@@ -91,7 +92,7 @@ contend() {
     undying-*) command=("$work/prefix/bin/undying" run "${command[@]}" --) ;;
     *) command=("$(launcher "$mpi")" "${command[@]}" "${ulfm[@]}") ;;
     esac
-    if timeout -k 5 "${limit:-300}" "${command[@]}" "$work/$4.$mpi" "${@:5}" </dev/null >"$work/run" 2>"$work/errors" ||
+    if timeout -k 5 "${limit:-120}" "${command[@]}" "$work/$4.$mpi" "${@:5}" </dev/null >"$work/run" 2>"$work/errors" ||
         [[ $contender != undying* && -s $work/run ]]; then
         grep -E '^[a-z-]+,[a-z-]+,' "$work/run" | sed "s/^/$label,$round,$contender,/" >>"$out/raw.csv"
     else

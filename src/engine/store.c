@@ -38,10 +38,14 @@ struct ud_chunk *ud_store_take(struct ud_store *store, struct ud_shelf *shelf, u
     uint8_t size_class = ud_class_of(length);
     struct ud_class *class = &store->classes[size_class];
     struct ud_chunk *chunk = TAILQ_FIRST(&class->idle);
-    if (class->unborn && (!chunk || chunk->shelf)) {
-        class->unborn--;
+    while (chunk && chunk->loans)
+        chunk = TAILQ_NEXT(chunk, in_class);
+    if (!chunk || (class->unborn && chunk->shelf)) {
+        if (class->unborn)
+            class->unborn--;
         chunk = store->grow(store, ud_class_size[size_class]);
         chunk->size_class = size_class;
+        chunk->loans = 0;
     } else {
         TAILQ_REMOVE(&class->idle, chunk, in_class);
         if (chunk->shelf)

@@ -31,11 +31,13 @@ struct ud_chunk {
     uint16_t in_flight;
     uint8_t flags, route; /* of the header: what the root set, and how the chunk came here */
     uint8_t size_class;
+    uint8_t loans;
     bool kept;
 };
 
 struct ud_store {
-    /* Gives a new chunk, with `bytes` and `seal` set. Called at most `capacity` times a class. */
+    /* Gives a new chunk, with `bytes` and `seal` set. Called at most `capacity` times a class, and
+     * once more for each chunk on loan. */
     struct ud_chunk *(*grow)(struct ud_store *store, uint32_t size);
     struct ud_class {
         struct ud_chunks idle; /* free ones, last freed first; then spare ones, oldest first */
@@ -82,7 +84,8 @@ void ud_store_release(struct ud_store *store, struct ud_chunk *chunk);
 static inline struct ud_payload ud_chunk_payload(const struct ud_chunk *chunk)
 {
     return (struct ud_payload){chunk->bytes, chunk->seal,
-                               atomic_load_explicit(chunk->seal, memory_order_relaxed)};
+                               atomic_load_explicit(chunk->seal, memory_order_relaxed),
+                               (uint8_t *)&chunk->loans};
 }
 
 #endif

@@ -74,7 +74,12 @@ struct ud_payload {
     const void *bytes;
     const _Atomic uint64_t *seal; /* NULL: valid for the whole call */
     uint64_t sealed;
+    /* For a transport of the owner's that sends the bytes from where they are: they are not reused
+     * while it keeps this above 0, which it may for UD_MAX_LOANS payloads. NULL: not on loan. */
+    uint8_t *loans;
 };
+
+enum { UD_MAX_LOANS = 4 };
 
 static inline bool ud_intact(const struct ud_payload *payload)
 {

@@ -7,11 +7,16 @@
 static struct ud_chunk *chunks, *next_chunk;
 static char *private_blocks, *next_block;
 
+static size_t most_chunks(uint64_t window, int size_class)
+{
+    return ud_class_capacity(window, size_class) + (size_t)UD_MAX_LOANS;
+}
+
 size_t ud_window_size(uint64_t window)
 {
     size_t size = 0;
     for (int i = 0; i < UD_CLASSES; i++)
-        size += ud_class_capacity(window, i) * (size_t)(UD_BLOCK_PREFIX + ud_class_size[i]);
+        size += most_chunks(window, i) * (size_t)(UD_BLOCK_PREFIX + ud_class_size[i]);
     return size;
 }
 
@@ -31,7 +36,7 @@ bool ud_window_open(uint64_t window, void *memory)
 {
     size_t count = 0;
     for (int i = 0; i < UD_CLASSES; i++)
-        count += ud_class_capacity(window, i);
+        count += most_chunks(window, i);
     next_chunk = chunks = calloc(count, sizeof *chunks);
     next_block =
         memory ? memory : (private_blocks = aligned_alloc(UD_BLOCK_PREFIX, ud_window_size(window)));

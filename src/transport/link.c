@@ -59,13 +59,17 @@ struct ud_packet *ud_packet_new(uint32_t capacity)
 
 static uint32_t weight_of(const struct ud_packet *packet)
 {
-    return packet->capacity > SMALL_PACKET ? LARGE_WEIGHT : 1;
+    return packet->envelope.header.length > SMALL_PACKET ? LARGE_WEIGHT : 1;
 }
 
 void ud_link_sent(struct ud_link *link, struct ud_packet *packet)
 {
     link->events++;
     link->peers[packet->to]->weight -= weight_of(packet);
+    if (packet->loan.bytes) {
+        --*packet->loan.loans;
+        link->may_borrow++;
+    }
     LIST_REMOVE(packet, list);
     LIST_INSERT_HEAD(&link->spare[packet->capacity > SMALL_PACKET], packet, list);
 }
@@ -88,17 +92,24 @@ static bool post(struct ud_link *link, struct ud_peer *peer, const struct ud_fra
         return false;
     if (!ud_intact(&frame->payload))
         return true;
-    struct ud_packet *packet = LIST_FIRST(&link->spare[length > SMALL_PACKET]);
+    bool borrows = length > SMALL_PACKET && link->may_borrow && frame->payload.loans;
+    bool large = length > SMALL_PACKET && !borrows;
+    struct ud_packet *packet = LIST_FIRST(&link->spare[large]);
     if (packet)
         LIST_REMOVE(packet, list);
-    else if (!(packet = ud_packet_new(length > SMALL_PACKET ? UD_MAX_CHUNK : SMALL_PACKET)))
+    else if (!(packet = ud_packet_new(large ? UD_MAX_CHUNK : SMALL_PACKET)))
         return false;
 
     packet->to = peer->process;
     packet->size = (uint32_t)sizeof packet->envelope + length;
     packet->envelope = (struct ud_envelope){link->setup.job_key, frame->header};
-    if (length)
+    packet->loan = borrows ? frame->payload : (struct ud_payload){0};
+    if (borrows) {
+        ++*packet->loan.loans;
+        link->may_borrow--;
+    } else if (length) {
         memcpy(packet->payload, frame->payload.bytes, length);
+    }
     peer->weight += weight_of(packet);
     LIST_INSERT_HEAD(&link->under_way, packet, list);
     if (link->carrier->post(link, packet))

@@ -16,8 +16,9 @@ struct ud_link;
 
 struct ud_packet {
     LIST_ENTRY(ud_packet) list;
-    void *scratch[8]; /* the carrier's, while the packet is under way */
-    void *region;     /* the carrier's, for the packet's life */
+    void *scratch[8];       /* the carrier's, while the packet is under way */
+    void *region;           /* the carrier's, for the packet's life */
+    struct ud_payload loan; /* if it has bytes, they follow the envelope in place of `payload` */
     uint32_t to, size, capacity;
     struct ud_envelope envelope;
     char payload[];
@@ -46,6 +47,7 @@ struct ud_link {
     uint64_t events;  /* sends finished and packets come */
     uint64_t refused; /* foreign or malformed packets */
     uint32_t unposted_finals;
+    uint32_t may_borrow; /* more payloads; 0 from the start if the carrier cannot gather */
 
     struct ud_peer **peers; /* by process, made on first use */
     LIST_HEAD(, ud_peer) backlogged;

@@ -79,16 +79,13 @@ static bool post(struct ud_link *link, struct ud_packet *packet)
         fi_av_insert(ofi->av, ofi->addresses[packet->to].name, 1, &address, 0, NULL) != 1)
         return false;
     *known = address + 1;
-    void *descriptor = NULL;
-    if (packet->size > ofi->info->tx_attr->inject_size)
-        return describe(ofi, packet, &descriptor) &&
-               !fi_send(ofi->endpoint, &packet->envelope, packet->size, descriptor, address,
-                        packet->scratch);
-    /* Unlike fi_inject this still completes, which is what bounds the queue to a stopped peer. */
-    struct iovec bytes = {&packet->envelope, packet->size};
-    struct fi_msg message = {&bytes, &descriptor, 1, address, packet->scratch, 0};
-    return describe(ofi, packet, &descriptor) &&
-           !fi_sendmsg(ofi->endpoint, &message, FI_INJECT | FI_COMPLETION);
+    /* Not fi_inject: a completion for each send is what bounds the queue to a stopped peer. */
+    void *descriptors[2] = {NULL, NULL};
+    size_t lent = packet->loan.bytes ? packet->envelope.header.length : 0;
+    struct iovec parts[] = {{&packet->envelope, packet->size - lent},
+                            {(void *)packet->loan.bytes, lent}};
+    return describe(ofi, packet, descriptors) &&
+           !fi_sendv(ofi->endpoint, parts, descriptors, lent ? 2 : 1, address, packet->scratch);
 }
 
 static void expect_all(struct ofi_link *ofi)
@@ -257,6 +254,8 @@ static const char *bring_up(struct ofi_link *ofi, struct ud_ofi_wish wish,
             return "out of memory";
         ofi->inbox[i]->to = i;
     }
+    if (ofi->info->tx_attr->iov_limit > 1 && !(ofi->info->domain_attr->mr_mode & FI_MR_LOCAL))
+        ofi->link.may_borrow = UD_MAX_LOANS;
     const char *provider = ofi->info->fabric_attr->prov_name;
     snprintf(address->provider, sizeof address->provider, "%s", provider);
     snprintf(ofi->link.name, sizeof ofi->link.name, "ofi/%s", provider);

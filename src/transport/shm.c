@@ -276,11 +276,11 @@ bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame)
 
         if (to == UD_ALL_MATES)
             count_read(shm, *cursor - line);
-        frame->payload = (struct ud_payload){record->bytes, seal, sealed};
+        frame->payload = (struct ud_payload){record->bytes, seal, sealed, NULL};
         if (frame->header.length > UD_SHM_INLINE) {
             const char *bytes = shm->base + block[0];
             frame->payload = (struct ud_payload){
-                bytes, (const _Atomic uint64_t *)(bytes - UD_BLOCK_PREFIX), block[1]};
+                bytes, (const _Atomic uint64_t *)(bytes - UD_BLOCK_PREFIX), block[1], NULL};
         }
         return true;
     }
