@@ -12,7 +12,7 @@ heading() { printf '\n== %s\n\n' "$1"; }
 
 heading "Building Undying, and examples/unchanged.c with the MPI alone"
 bazel build --repo_env=MPICC=mpicc.mpich --show_result=0 //:prefix
-cp -L bazel-bin/prefix/{bin/undying,lib/libundying_pmpi.so} "$work"
+cp -L bazel-bin/prefix/{bin/undying,lib/*} "$work"
 mpicc.mpich examples/unchanged.c -o "$work/unchanged"
 
 ranks=8 dead=1,2,3,6 survivors=4

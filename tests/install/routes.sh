@@ -76,8 +76,9 @@ destdir_leaves_no_trace_in_the_files() {
 }
 
 libraries_export_only_public_names() {
-    same "$(names --dynamic "$prefix/lib/libundying.so")" "$(calls)"
-    same "$(names --dynamic "$prefix/lib/libundying_pmpi.so" | grep -iv '^mpix\?_')" "$(calls)"
+    # The interposer finds its wrappers by name, and may hook a program's start.
+    same "$(names --dynamic "$prefix/lib/libundying.so" | grep -v '^undying_MPI_')" "$(calls)"
+    same "$(names --dynamic "$prefix/lib/libundying_pmpi.so" | grep -ivE '^(mpi_|undying_|__gmon_start__$)')" ''
     same "$(names "$prefix/lib/libundying.a")" "$(calls)"
     same "$(readelf --sections --wide "$prefix/lib/libundying.a" | grep lto_)" ''
 }

@@ -1,13 +1,13 @@
 """C rules with the project's compiler flags, which hold in a workspace that depends on it too."""
 
-def _setting(name):
+def _here(name):
     return str(Label("//tools/bazel:" + name))
 
-def _when(setting, flags):
-    return select({_setting(setting): flags, "//conditions:default": []})
+def _when(setting, values):
+    return select({_here(setting): values, "//conditions:default": []})
 
 def _unless_instrumented(flags):
-    choices = {_setting(name): [] for name in ["asan", "gcov", "tsan"]}
+    choices = {_here(name): [] for name in ["asan", "gcov", "tsan"]}
     choices["//conditions:default"] = flags
     return select(choices)
 
@@ -32,8 +32,14 @@ _LINKOPTS = _unless_instrumented(["-flto=auto"]) + _TSAN
 def c_library(name, copts = [], **args):
     native.cc_library(name = name, copts = _COPTS + _LTO_COPTS + copts, linkstatic = True, **args)
 
-def c_binary(name, copts = [], linkopts = [], **args):
-    native.cc_binary(name = name, copts = _COPTS + _TSAN + copts, linkopts = _LINKOPTS + linkopts, **args)
+def c_binary(name, copts = [], deps = [], linkopts = [], **args):
+    native.cc_binary(
+        name = name,
+        copts = _COPTS + _TSAN + copts,
+        deps = deps + _when("asan", [_here("leaks")]),
+        linkopts = _LINKOPTS + linkopts,
+        **args
+    )
 
 def c_test(name, copts = [], deps = [], linkopts = [], size = "small", **args):
     native.cc_test(
