@@ -1,5 +1,6 @@
 /* The three broadcasts, with int and with large counts. */
 #include "src/pmpi/tokens.h"
+#include "src/pmpi/wrappers.h"
 
 static inline int hand_out(int error, struct undying_request *request, MPI_Comm comm,
                            MPI_Request *handle)

@@ -1,5 +1,6 @@
 /* The MPI's own blocking collectives. Under `undying run` a guard watches each, since it would wait
  * for a dead rank for ever. The constructors among them also give their communicator its id. */
+#include "src/pmpi/wrappers.h"
 #include "src/runtime/membership.h"
 
 #define GUARDED(name, afterwards, parameters, arguments)                                           \

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "src/pmpi/wrappers.h"
+#include "src/runtime/finish.h"
 #include "src/runtime/membership.h"
 
 static atomic_bool finalized;
@@ -87,6 +89,22 @@ int MPI_Finalized(int *flag)
     *flag = true;
     return MPI_SUCCESS;
 }
+
+#ifdef MPI_SESSION_NULL
+/* A program that never calls MPI_Init has no other end at which to print the stats. */
+int MPI_Session_finalize(MPI_Session *session)
+{
+    MPI_Group world = MPI_GROUP_NULL;
+    if (ud_job.phase == UD_UNSTARTED && ud_job.passed && session &&
+        !PMPI_Group_from_session_pset(*session, "mpi://WORLD", &world)) {
+        int rank = 0;
+        PMPI_Group_rank(world, &rank);
+        PMPI_Group_free(&world);
+        ud_report_unstarted((uint32_t)rank);
+    }
+    return PMPI_Session_finalize(session);
+}
+#endif
 
 int MPI_Abort(MPI_Comm comm, int errorcode)
 {

@@ -1,31 +1,10 @@
 /* The start of the job. */
-#include <dlfcn.h>
 #include <stdlib.h>
 
+#include "src/pmpi/wrappers.h"
 #include "src/runtime/job.h"
 
 static int promised_level = -1; /* what the application is told, if the MPI gives more */
-
-/* Handles are ints in one family of MPIs and pointers in the other, so not even passing a call on
- * is safe. This runs before any is made. */
-static void refuse_wrong_mpi(void)
-{
-#ifdef OPEN_MPI
-    static const char own[] = "Open MPI";
-    static const char *const others[] = {"libmpich.so.12", "libmpi.so.12"};
-#else
-    static const char own[] = "MPICH";
-    static const char *const others[] = {"libmpi.so.40"};
-#endif
-    for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
-        if (dlopen(others[i], RTLD_LAZY | RTLD_NOLOAD)) {
-            ud_say("this library was built for %s, but the program uses another MPI (%s); "
-                   "build it with --repo_env=MPICC=<that MPI's mpicc>",
-                   own, others[i]);
-            exit(EXIT_FAILURE);
-        }
-    }
-}
 
 /* Programs do not check MPI_Init, whose errors are fatal. All ranks get here alike. */
 static int start(int error)
@@ -47,17 +26,22 @@ static int init_for_two_threads(int *argc, char ***argv, int required, int *prov
     return error;
 }
 
+/* The user can raise the level that a plain MPI_Init gives, and the program may count on that. */
+static int default_level(void)
+{
+    bool raised = getenv("MPIR_CVAR_DEFAULT_THREAD_LEVEL") || getenv("OMPI_MPI_THREAD_LEVEL");
+    return raised ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+}
+
 int MPI_Init(int *argc, char ***argv)
 {
-    refuse_wrong_mpi();
     return start(ud_wants_thread_multiple()
-                     ? init_for_two_threads(argc, argv, MPI_THREAD_SINGLE, &(int){0})
+                     ? init_for_two_threads(argc, argv, default_level(), &(int){0})
                      : PMPI_Init(argc, argv));
 }
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
-    refuse_wrong_mpi();
     return start((ud_wants_thread_multiple() ? init_for_two_threads
                                              : PMPI_Init_thread)(argc, argv, required, provided));
 }

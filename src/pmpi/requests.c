@@ -1,6 +1,7 @@
 /* Start, free, and every form of wait and test, on arrays that mix the library's requests with the
  * MPI's own. The MPI sees the same arrays, in which it takes the tokens for inactive requests. */
 #include "src/pmpi/tokens.h"
+#include "src/pmpi/wrappers.h"
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the MPIs' headers differ
 
@@ -168,29 +169,52 @@ int MPI_Waitall(int count, MPI_Request requests[], MPI_Status *statuses)
     return complete_all(count, requests, statuses, error);
 }
 
+static bool is_in_status(int error)
+{
+    int class = MPI_SUCCESS;
+    return error && !PMPI_Error_class(error, &class) && class == MPI_ERR_IN_STATUS;
+}
+
+static bool test_own(int count, const MPI_Request requests[])
+{
+    for (int i = 0; i < count; i++) {
+        struct undying_request *own = pending(requests[i]);
+        if (own && !test(own))
+            return false;
+    }
+    return true;
+}
+
 int MPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status *statuses)
 {
     int own_count = census_of(count, requests).pending;
     if (!own_count || !flag)
         return PMPI_Testall(count, requests, flag, statuses);
-    for (int i = 0; i < count; i++) {
-        struct undying_request *own = pending(requests[i]);
-        if (own && !(*flag = test(own)))
-            return MPI_SUCCESS;
-    }
+    if (!(*flag = test_own(count, requests)))
+        return MPI_SUCCESS;
     int error = own_count < count ? PMPI_Testall(count, requests, flag, statuses) : MPI_SUCCESS;
-    return *flag ? complete_all(count, requests, statuses, error) : error;
+    /* When one of its own has failed, an MPI may complete what it can and still clear the flag. */
+    return *flag || is_in_status(error) ? complete_all(count, requests, statuses, error) : error;
+}
+
+/* The first of the library's requests from `from` on that is done, or `count`. */
+static inline int next_done(int from, int count, const MPI_Request requests[])
+{
+    for (; from < count; from++) {
+        struct undying_request *own = pending(requests[from]);
+        if (own && ud_test(own))
+            break;
+    }
+    return from;
 }
 
 /* At least one request is the library's and active, so the answer is never "all inactive". */
 static int test_any(int count, MPI_Request requests[], bool foreign, int *index, int *flag,
                     MPI_Status *status)
 {
-    for (*index = 0; *index < count; ++*index) {
-        struct undying_request *own = pending(requests[*index]);
-        if ((*flag = own && ud_test(own)))
-            return complete_alone(own, &requests[*index], status);
-    }
+    *index = next_done(0, count, requests);
+    if ((*flag = *index < count))
+        return complete_alone(pending(requests[*index]), &requests[*index], status);
     *index = MPI_UNDEFINED;
     int error = foreign ? PMPI_Testany(count, requests, index, flag, status) : MPI_SUCCESS;
     *flag = *flag && *index != MPI_UNDEFINED;
@@ -226,12 +250,9 @@ static int test_some(int count, MPI_Request requests[], bool foreign, int *done,
     if (*done == MPI_UNDEFINED)
         *done = 0;
     struct outcome outcome = mpi_outcome(error, *done, statuses);
-    for (int i = 0; i < count; i++) {
-        struct undying_request *own = pending(requests[i]);
-        if (own && ud_test(own)) {
-            complete_among(own, &requests[i], statuses, *done, &outcome);
-            indices[(*done)++] = i;
-        }
+    for (int i = 0; (i = next_done(i, count, requests)) < count; i++) {
+        complete_among(pending(requests[i]), &requests[i], statuses, *done, &outcome);
+        indices[(*done)++] = i;
     }
     if (!*done)
         ud_tested_in_vain();
@@ -256,5 +277,49 @@ int MPI_Waitsome(int count, MPI_Request requests[], int *done, int indices[], MP
         error = test_some(count, requests, census.foreign, done, indices, statuses);
     return error;
 }
+
+#if UD_HAS_MPI_4_1
+int MPI_Request_get_status_all(int count, const MPI_Request requests[], int *flag,
+                               MPI_Status *statuses)
+{
+    if (flag && census_of(count, requests).pending && !(*flag = test_own(count, requests)))
+        return MPI_SUCCESS;
+    return PMPI_Request_get_status_all(count, requests, flag, statuses);
+}
+
+int MPI_Request_get_status_any(int count, const MPI_Request requests[], int *index, int *flag,
+                               MPI_Status *status)
+{
+    if (!census_of(count, requests).pending || !index || !flag)
+        return PMPI_Request_get_status_any(count, requests, index, flag, status);
+    *index = next_done(0, count, requests);
+    if ((*flag = *index < count)) {
+        ud_empty_status(status);
+        return MPI_SUCCESS;
+    }
+    int error = PMPI_Request_get_status_any(count, requests, index, flag, status);
+    if (!(*flag = *flag && *index != MPI_UNDEFINED))
+        ud_tested_in_vain();
+    return error;
+}
+
+int MPI_Request_get_status_some(int count, const MPI_Request requests[], int *done, int indices[],
+                                MPI_Status *statuses)
+{
+    int error = PMPI_Request_get_status_some(count, requests, done, indices, statuses);
+    if (error || !census_of(count, requests).pending)
+        return error;
+    if (*done == MPI_UNDEFINED)
+        *done = 0;
+    for (int i = 0; (i = next_done(i, count, requests)) < count; i++) {
+        if (statuses != MPI_STATUSES_IGNORE)
+            ud_write_empty_status(&statuses[*done]);
+        indices[(*done)++] = i;
+    }
+    if (!*done)
+        ud_tested_in_vain();
+    return MPI_SUCCESS;
+}
+#endif
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

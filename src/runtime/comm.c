@@ -122,23 +122,23 @@ static bool attach(MPI_Comm handle, bool collective)
     if (foreign)
         return false;
     struct ud_comm *comm = group ? new_comm(0, group) : NULL;
+    bool attached = comm && PMPI_Comm_set_attr(handle, keyval, comm) == MPI_SUCCESS;
 
     /* Each rank offers an id that nobody else can, or -1 if it has failed. The least one wins. */
-    int64_t id = comm ? (int64_t)ud_job.self << 32 | adoptions++ : -1;
+    int64_t id = attached ? (int64_t)ud_job.self << 32 | adoptions++ : -1;
     if (collective)
         PMPI_Allreduce(MPI_IN_PLACE, &id, 1, MPI_INT64_T, MPI_MIN, handle);
-    else if (comm && handle == MPI_COMM_WORLD)
+    else if (attached && handle == MPI_COMM_WORLD)
         id = 0;
-    if (id < 0 || !comm) {
+    if (!attached) {
         free(comm);
         free(group);
-        return false;
+    } else if (id < 0) {
+        PMPI_Comm_delete_attr(handle, keyval);
+    } else {
+        comm->id = ud_mix((uint64_t)id);
     }
-    comm->id = ud_mix((uint64_t)id);
-    if (PMPI_Comm_set_attr(handle, keyval, comm) == MPI_SUCCESS)
-        return true;
-    destroy(comm);
-    return false;
+    return id >= 0;
 }
 
 void ud_comm_adopt(MPI_Comm handle)

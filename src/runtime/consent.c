@@ -8,8 +8,10 @@
 
 enum { MAX_OPTIONS = 32, SHOWN = 56 };
 
+#define UNKNOWN UINT64_MAX
+
 struct value {
-    uint64_t digest;
+    uint64_t digest; /* UNKNOWN without the memory to find it, and then taken on trust */
     char text[SHOWN];
 };
 
@@ -23,7 +25,9 @@ static struct value value_of(const struct ud_option *option, const struct ud_set
         return value;
     /* Lists that name the same ranks are the same, however they are written. */
     bool *listed = calloc(ud_job.size, sizeof *listed);
-    if (listed && ud_parse_ranks(settings->dying_list, ud_job.size, listed))
+    if (!listed)
+        value.digest = UNKNOWN;
+    else if (ud_parse_ranks(settings->dying_list, ud_job.size, listed))
         for (uint32_t process = 0; process < ud_job.size; process++)
             value.digest += listed[process] ? ud_mix(process) : 0;
     free(listed);
@@ -41,7 +45,8 @@ bool ud_consent(MPI_Comm comm, const struct ud_settings *settings, const char *c
     char conflict[UD_MESSAGE_SIZE] = "";
     for (size_t i = 0; i < ud_option_count && !*conflict; i++) {
         struct value own = value_of(&ud_options[i], settings);
-        if (ud_options[i].may_differ || own.digest == first[i].digest)
+        if (ud_options[i].may_differ || own.digest == first[i].digest || own.digest == UNKNOWN ||
+            first[i].digest == UNKNOWN)
             continue;
         char name[64];
         char allowed[UD_MESSAGE_SIZE / 2];

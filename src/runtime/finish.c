@@ -1,4 +1,6 @@
 /* The end of the job. */
+#include "src/runtime/finish.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -54,9 +56,8 @@ static void meet_as_survivors(void)
         ud_poll_until(is_past_last_call, &decided);
 }
 
-static void print_stats(void)
+static void print_stats(const struct ud_job *job)
 {
-    const struct ud_job *job = &ud_job;
     char transports[128];
     snprintf(transports, sizeof transports, "%s%s%s%s", job->shm ? "shm" : "",
              job->shm && job->link ? "+" : "", job->link ? job->link->name : "",
@@ -66,6 +67,16 @@ static void print_stats(void)
            job->self, job->plays_dead ? " (plays dead)" : "", job->served, job->engine.corrected,
            job->engine.repaired, (uint64_t)job->passed, job->link ? job->link->refused : 0,
            transports, job->remark ? ", since " : "", job->remark ? job->remark : "");
+}
+
+void ud_report_unstarted(uint32_t rank)
+{
+    char message[UD_MESSAGE_SIZE];
+    struct ud_settings settings = ud_default_settings();
+    if (ud_settings_from_environment(&settings, message) && settings.stats)
+        print_stats(&(struct ud_job){.self = rank,
+                                     .passed = atomic_exchange(&ud_job.passed, 0),
+                                     .remark = "the program has not called MPI_Init"});
 }
 
 bool ud_drain_job(void)
@@ -87,7 +98,7 @@ bool ud_drain_job(void)
     ud_job.phase = UD_PASSING;
     if (ud_job.settings.stats) {
         ud_enter();
-        print_stats();
+        print_stats(&ud_job);
         ud_leave();
     }
     return !ud_deaths.gone_count;

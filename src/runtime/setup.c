@@ -114,14 +114,25 @@ static void start_engine(MPI_Comm comm)
                                        .min_patience = (ud_job.crowded ? 4 : 1) * UD_MILLISECOND,
                                        .max_patience = 100 * UD_MILLISECOND};
     ud_lock_bias(&ud_job.lock, level != MPI_THREAD_MULTIPLE || ud_job.one_caller);
-    enum { READY, THREADED, VOTES };
+    enum { READY, MAY_RUN, THREADED, VOTES };
     int votes[VOTES] = {[READY] = ud_window_open((uint64_t)ud_job.settings.window,
                                                  ud_job.shm ? ud_shm_window(ud_job.shm) : NULL) &&
                                   ud_membership_open() && !ud_layouts_open() && ud_comms_open(),
+                        [MAY_RUN] = may_run,
                         [THREADED] = may_run && ud_thread_start()};
     PMPI_Allreduce(MPI_IN_PLACE, votes, VOTES, MPI_INT, MPI_MIN, comm);
     if (!votes[READY] || (ud_job.record && !votes[THREADED])) {
         stand_aside("a rank is out of memory or threads");
+        return;
+    }
+    /* Without the thread, a rank in MPI_Recv advances no broadcast, so a correct program can hang.
+     * That is only for a user who has asked for it, or for something that needs it. */
+    const struct ud_settings *settings = &ud_job.settings;
+    if (!votes[THREADED] && settings->thread && !*settings->dying_list &&
+        (votes[MAY_RUN] || settings->transport == UD_VIA_AUTO)) {
+        stand_aside(votes[MAY_RUN]
+                        ? "a rank is out of memory or threads"
+                        : "only the MPI reaches all ranks, and not from a second thread");
         return;
     }
     ud_job.engine.unattended = !votes[THREADED];
