@@ -1,5 +1,6 @@
-/* The end of a job under `undying run`. After a death the MPI's own MPI_Finalize hangs or aborts,
- * so the survivors leave it out. Under a plain preload, the MPI's own ends the library. */
+/* The end of the job. Mostly the MPI's own MPI_Finalize ends the library, through an attribute. But
+ * after a death it hangs or aborts, so under `undying run` the survivors leave it out. And once it
+ * has begun, the library's thread must not be inside the MPI any more. */
 #include <stdlib.h>
 #include <time.h>
 
@@ -8,6 +9,11 @@
 #include "src/runtime/membership.h"
 
 static atomic_bool finalized;
+
+static bool ends_before_mpi(void)
+{
+    return ud_job.record || (ud_is_serving() && ud_job.hidden != MPI_COMM_NULL);
+}
 
 /* MPI_Finalize begins by deleting MPI_COMM_SELF's attributes, the latest first. Libraries count on
  * that to clean up, so it must happen without the MPI's help too. */
@@ -20,7 +26,7 @@ int MPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val)
 {
     int error = PMPI_Comm_set_attr(comm, comm_keyval, attribute_val);
     struct self_key *entry =
-        !error && comm == MPI_COMM_SELF && ud_job.record ? malloc(sizeof *entry) : NULL;
+        !error && comm == MPI_COMM_SELF && ends_before_mpi() ? malloc(sizeof *entry) : NULL;
     if (entry) {
         entry->key = comm_keyval;
         entry->earlier = atomic_exchange(&self_keys, entry);
@@ -70,11 +76,13 @@ static void try_to_finalize_mpi(void)
 
 int MPI_Finalize(void)
 {
-    if (!ud_job.record || finalized)
+    if (!ends_before_mpi() || finalized)
         return PMPI_Finalize();
     delete_self_attributes();
     bool all_alive = ud_drain_job();
     ud_leave_mpi();
+    if (!ud_job.record)
+        return PMPI_Finalize();
     if (all_alive)
         try_to_finalize_mpi();
     ud_end_job();

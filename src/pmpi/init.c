@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "src/pmpi/wrappers.h"
+#include "src/runtime/finish.h"
 #include "src/runtime/job.h"
 
 static int promised_level = -1; /* what the application is told, if the MPI gives more */
@@ -9,6 +10,7 @@ static int promised_level = -1; /* what the application is told, if the MPI give
 /* Programs do not check MPI_Init, whose errors are fatal. All ranks get here alike. */
 static int start(int error)
 {
+    ud_interposed = true;
     if (!error && ud_start_job(MPI_COMM_WORLD)) {
         PMPI_Finalize();
         exit(EXIT_FAILURE);

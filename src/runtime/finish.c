@@ -12,6 +12,8 @@
  * gone this long without anybody asking it for the last decision. */
 #define LAST_CALL (200 * UD_MILLISECOND)
 
+bool ud_interposed;
+
 static enum { RUNNING, DRAINED, LEFT_MPI } state;
 
 static bool is_drained(void *unused)
@@ -134,6 +136,7 @@ void ud_end_job(void)
     ud_thread_stop();
     ud_job.chores_due = false;
     ud_release_transports(ud_deaths.gone_count);
+    ud_engine_finish(&ud_job.engine);
     ud_window_close();
     ud_membership_close();
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "src/datatype/layout.h"
+#include "src/runtime/finish.h"
 #include "src/runtime/membership.h"
 #include "src/runtime/wiring.h"
 
@@ -103,12 +104,23 @@ static void stand_aside(const char *why)
     ud_job.phase = UD_PASSING;
 }
 
+/* Without the thread, a rank in MPI_Recv advances no broadcast, so a correct program can hang. An
+ * unchanged one runs that risk only if its user's settings leave no other way. */
+static bool needs_thread(bool may_run)
+{
+    const struct ud_settings *settings = &ud_job.settings;
+    return ud_job.record || (ud_interposed && settings->thread && !*settings->dying_list &&
+                             (may_run || settings->transport == UD_VIA_AUTO));
+}
+
 static void start_engine(MPI_Comm comm)
 {
     int level = MPI_THREAD_SINGLE;
     PMPI_Query_thread(&level);
-    bool may_run =
-        ud_job.settings.thread && (ud_job.hidden == MPI_COMM_NULL || level == MPI_THREAD_MULTIPLE);
+    /* No other thread may be inside the MPI when MPI_Finalize begins, and only the interposer
+     * learns of that in time. */
+    bool may_call_mpi = ud_interposed && level == MPI_THREAD_MULTIPLE;
+    bool may_run = ud_job.settings.thread && (ud_job.hidden == MPI_COMM_NULL || may_call_mpi);
     ud_job.engine = (struct ud_engine){.host = &ud_channel_host,
                                        .self = ud_job.self,
                                        .min_patience = (ud_job.crowded ? 4 : 1) * UD_MILLISECOND,
@@ -121,18 +133,10 @@ static void start_engine(MPI_Comm comm)
                         [MAY_RUN] = may_run,
                         [THREADED] = may_run && ud_thread_start()};
     PMPI_Allreduce(MPI_IN_PLACE, votes, VOTES, MPI_INT, MPI_MIN, comm);
-    if (!votes[READY] || (ud_job.record && !votes[THREADED])) {
-        stand_aside("a rank is out of memory or threads");
-        return;
-    }
-    /* Without the thread, a rank in MPI_Recv advances no broadcast, so a correct program can hang.
-     * That is only for a user who has asked for it, or for something that needs it. */
-    const struct ud_settings *settings = &ud_job.settings;
-    if (!votes[THREADED] && settings->thread && !*settings->dying_list &&
-        (votes[MAY_RUN] || settings->transport == UD_VIA_AUTO)) {
-        stand_aside(votes[MAY_RUN]
-                        ? "a rank is out of memory or threads"
-                        : "only the MPI reaches all ranks, and not from a second thread");
+    if (!votes[READY] || (!votes[THREADED] && needs_thread(votes[MAY_RUN]))) {
+        stand_aside(votes[READY] && !votes[MAY_RUN]
+                        ? "only the MPI reaches all ranks, and not from a second thread"
+                        : "a rank is out of memory or threads");
         return;
     }
     ud_job.engine.unattended = !votes[THREADED];

@@ -94,7 +94,7 @@ static bool is_first_rank(void)
 /* The program runs on without the library, unless its user counts on surviving a death. */
 static void explain_wrong_mpi(const char *path)
 {
-    bool supervised = getenv("UNDYING_RECORD");
+    bool supervised = getenv("UNDYING_RUN_RECORD");
     if (supervised || is_first_rank())
         fprintf(
             stderr,
