@@ -51,16 +51,30 @@ static int on_duplicate(MPI_Comm handle, int key, void *extra, void *value, void
     return comm ? MPI_SUCCESS : MPI_ERR_NO_MEM;
 }
 
+static bool has_fatal_errors(MPI_Comm handle)
+{
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    if (PMPI_Comm_get_errhandler(handle, &handler))
+        return true;
+    bool fatal = handler == MPI_ERRORS_ARE_FATAL;
+#ifdef MPI_ERRORS_ABORT
+    fatal |= handler == MPI_ERRORS_ABORT;
+#endif
+    PMPI_Errhandler_free(&handler);
+    return fatal;
+}
+
 /* The MPI may call this from within its progress, where the lock could already be held. */
 static int on_free(MPI_Comm handle, int key, void *value, void *extra)
 {
-    (void)handle, (void)key, (void)extra;
+    (void)key, (void)extra;
     struct ud_comm *comm = value;
     if (!comm->in_use) {
         destroy(comm);
         return MPI_SUCCESS;
     }
-    atomic_store_explicit(&comm->handle, MPI_COMM_NULL, memory_order_relaxed);
+    atomic_store_explicit(&comm->handle, has_fatal_errors(handle) ? MPI_COMM_NULL : UD_FORGIVING,
+                          memory_order_relaxed);
     comm->next_retired = atomic_load_explicit(&retired, memory_order_relaxed);
     while (!atomic_compare_exchange_weak(&retired, &comm->next_retired, comm))
         continue;
