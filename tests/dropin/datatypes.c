@@ -126,10 +126,10 @@ void huge(void)
     CHECK(holds(bytes, size, 1));
     long peak = peak_kib();
 
-    const int ints = (1 << 29) + 3;
+    const size_t ints = (1 << 29) + 3;
     if (rank == 1)
         fill(bytes, ints * sizeof(int), 2);
-    cast(IBCAST, bytes, ints, MPI_INT, 1, MPI_COMM_WORLD);
+    cast(IBCAST, bytes, (int)ints, MPI_INT, 1, MPI_COMM_WORLD);
     CHECK(holds(bytes, ints * sizeof(int), 2));
 
     MPI_Datatype blocks = MPI_DATATYPE_NULL;

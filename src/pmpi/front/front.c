@@ -38,7 +38,7 @@ static pthread_once_t loaded = PTHREAD_ONCE_INIT;
     static call *_Atomic target_##name = first_##name;                                             \
     static int entry_##name(PARAMETERS)                                                            \
     {                                                                                              \
-        return atomic_load_explicit(&target_##name, memory_order_acquire)(ARGUMENTS);              \
+        return atomic_load_explicit(&target_##name, memory_order_relaxed)(ARGUMENTS);              \
     }                                                                                              \
     static int first_##name(PARAMETERS)                                                            \
     {                                                                                              \
