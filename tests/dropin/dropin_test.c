@@ -177,7 +177,7 @@ Test(other_mpis, get_their_calls_after_a_warning)
 Test(libraries, interpose_only_from_the_interposer_which_needs_the_other)
 {
     const struct result *result =
-        run_shell(20, "nm -Dg --defined-only prefix/lib/libundying.so | grep -v ' undying_'");
+        run_shell(20, "nm -Dg --defined-only prefix/lib/libundying.so.0 | grep -v ' undying_'");
     expect_that(result, !*result->output);
     result = run_shell(20, "cp " INTERPOSER " $HOME && LD_PRELOAD=$HOME/libundying_pmpi.so " HERE
                            "fortran_USE_MPI");

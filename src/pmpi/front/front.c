@@ -110,7 +110,7 @@ static void explain_wrong_mpi(const char *path)
  * rank that went on without it would leave the others waiting. */
 static void *open_library(void)
 {
-    static const char name[] = "libundying.so";
+    static const char name[] = "libundying.so.0";
     void *library = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
     Dl_info own;
     char path[PATH_MAX + sizeof name];
