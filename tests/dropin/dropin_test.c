@@ -180,22 +180,38 @@ Test(libraries, interpose_only_from_the_interposer_which_needs_the_other)
         run_shell(20, "nm -Dg --defined-only prefix/lib/libundying.so.0 | grep -v ' undying_'");
     expect_that(result, !*result->output);
     result = run_shell(20, "cp " INTERPOSER " $HOME && LD_PRELOAD=$HOME/libundying_pmpi.so " HERE
-                           "fortran_USE_MPI");
+                           "fortran_MPIF_H");
     expect_that(result, result->status == 1 && occurrences(result, "needs libundying.so") == 1);
 }
 
-Test(languages, fortran_is_served_through_all_three_bindings)
+static void expect_fortran(const char *loader, const char *file, int way)
 {
-    static const char *const bindings[] = {"MPIF_H", "USE_MPI", "USE_MPI_F08"};
-    for (int i = 0; i < 3; i++)
-        expect_counts((struct job){text(HERE "fortran_%s", bindings[i]), 2,
-                                   .environment = text("UNDYING_TRANSPORT=%s", ways[i].transport)},
-                      5, 0);
+    if (run_shell(20, "test -s " HERE "%s", file)->status != 0)
+        cr_skip_test(
+            "gfortran cannot read this MPI's modules: pass --action_env=FC=<its compiler>");
+    const struct result *result =
+        expect_served(way, (struct job){text("%s " HERE "%s", loader, file), 2});
+    expect_that(result, occurrences(result, "served 5,") == 2);
+}
+
+Test(languages, mpif_h_is_served)
+{
+    expect_fortran("", "fortran_MPIF_H", 1);
+}
+
+Test(languages, use_mpi_is_served)
+{
+    expect_fortran("", "fortran_USE_MPI", 2);
+}
+
+Test(languages, use_mpi_f08_is_served)
+{
+    expect_fortran("", "fortran_USE_MPI_F08", 0);
 }
 
 Test(languages, fortran_is_served_when_an_interpreter_loads_it_later)
 {
-    expect_counts((struct job){HERE "interpreter " HERE "libfortran.so", 2}, 5, 0);
+    expect_fortran(HERE "interpreter", "libfortran.so", 0);
 }
 
 Test(languages, cxx_is_served_when_linked_to_the_interposer)
@@ -219,14 +235,14 @@ Test(languages, python_is_served)
 }
 
 /* The MPIs themselves are kept off what is taken away. */
-#define SELF_SUFFICIENT "UCX_TLS=self,posix OMPI_MCA_smsc=^cma MPIR_CVAR_CH4_CMA_ENABLE=0 "
+#define SELF_SUFFICIENT "UCX_TLS=self,sysv OMPI_MCA_smsc=^cma MPIR_CVAR_CH4_CMA_ENABLE=0 "
 
-/* On whatever path the ranks take, they take it together. Returns how many broadcasts were served.
+/* Whatever path the ranks take, they take it together.
  */
 static const struct result *endure(const char *scarce, int way, const char *more)
 {
     const struct result *result = with_stats(
-        (struct job){RANKS "brief", 2, .preload = HERE "libscarcity.so",
+        (struct job){RANKS "brief", 2, .preload = HERE "libscarcity.so", .timeout = 30,
                      .environment = text(SELF_SUFFICIENT "SCARCE=%s UNDYING_TRANSPORT=%s %s",
                                          scarce, ways[way].transport, more)});
     long served = statistic(result, "served");
@@ -246,12 +262,12 @@ Test(containers, without_descriptors_or_single_copy_are_served)
 Test(containers, with_a_full_dev_shm_or_separate_ipc_namespaces_are_served)
 {
     const char *box =
-        "unshare -Urm sh -c 'mount -t tmpfs -o size=64m none /dev/shm && exec \"$@\"' -";
+        "unshare -Urm sh -c 'mount -t tmpfs -o size=64m none /dev/shm && exec env \"$@\"' -";
     if (run_shell(20, "%s true", box)->status != 0)
         cr_skip_test("needs user namespaces");
     const struct result *result = endure("dev_shm", 0, box);
     expect_that(result, occurrences(result, "transport shm\n") == 2 && !statistic(result, PASSED));
-    result = endure("ipc", 0, box);
+    result = endure("ipc", 0, text("UCX_TLS=self,posix %s", box));
     expect_that(result, occurrences(result, "transport ofi/") == 2 && !statistic(result, PASSED));
 }
 
