@@ -32,11 +32,11 @@
 #define UD_CALLS_OF_4_1(X)
 #endif
 
-/* Open MPI 5 has Sessions, but not all of MPI 4. */
+/* Open MPI 5 has these, but not all of MPI 4. */
 #ifdef MPI_SESSION_NULL
-#define UD_CALLS_OF_SESSIONS(X) X(Session_finalize)
+#define UD_CALLS_OF_ALMOST_4(X) X(Session_finalize) X(Comm_idup_with_info)
 #else
-#define UD_CALLS_OF_SESSIONS(X)
+#define UD_CALLS_OF_ALMOST_4(X)
 #endif
 
 #define UD_CALLS(X) \
@@ -45,8 +45,8 @@
     X(Wait) X(Waitall) X(Waitany) X(Waitsome) X(Test) X(Testall) X(Testany) X(Testsome) \
     X(Barrier) X(Comm_dup) X(Comm_dup_with_info) X(Comm_create) X(Comm_create_group) \
     X(Comm_split) X(Comm_split_type) X(Intercomm_merge) X(Cart_create) X(Cart_sub) \
-    X(Graph_create) X(Dist_graph_create) X(Dist_graph_create_adjacent) \
-    UD_CALLS_WITH_COUNTS(X, ) UD_CALLS_OF_4_0(X) UD_CALLS_OF_4_1(X) UD_CALLS_OF_SESSIONS(X)
+    X(Comm_idup) X(Graph_create) X(Dist_graph_create) X(Dist_graph_create_adjacent) \
+    UD_CALLS_WITH_COUNTS(X, ) UD_CALLS_OF_4_0(X) UD_CALLS_OF_4_1(X) UD_CALLS_OF_ALMOST_4(X)
 
 // clang-format on
 

@@ -1,15 +1,17 @@
 /* The MPI's own blocking collectives. Under `undying run` a guard watches each, since it would wait
  * for a dead rank for ever. The constructors among them also give their communicator its id. */
 #include "src/pmpi/wrappers.h"
+#include "src/runtime/interposer.h"
 #include "src/runtime/membership.h"
 
-#define GUARDED(name, afterwards, parameters, arguments)                                           \
+#define GUARDED(name, before, afterwards, parameters, arguments)                                   \
     int MPI_##name parameters                                                                      \
     {                                                                                              \
         struct ud_guard guard;                                                                     \
         guard.call = NULL;                                                                         \
         if (ud_job.record)                                                                         \
             ud_guard_begin(&guard, "MPI_" #name, comm);                                            \
+        before;                                                                                    \
         int error = PMPI_##name arguments;                                                         \
         afterwards;                                                                                \
         if (guard.call)                                                                            \
@@ -17,9 +19,16 @@
         return error;                                                                              \
     }
 
-#define COLLECTIVE(name, parameters, arguments) GUARDED(name, (void)0, parameters, arguments)
+#define COLLECTIVE(name, parameters, arguments)                                                    \
+    GUARDED(name, (void)0, (void)0, parameters, arguments)
 #define CONSTRUCTOR(name, parameters, arguments)                                                   \
-    GUARDED(name, ud_comm_adopt(error ? MPI_COMM_NULL : *made), parameters, arguments)
+    GUARDED(name, (void)0, ud_comm_adopt(error ? MPI_COMM_NULL : *made), parameters, arguments)
+
+/* A duplicate gets its id from the attribute's copy callback, which runs within even a nonblocking
+ * call. Another attribute's callback may duplicate something else meanwhile. */
+#define DUPLICATOR(name, parameters, arguments)                                                    \
+    GUARDED(name, MPI_Comm outer = ud_expect_duplicate(comm), ud_expect_duplicate(outer),          \
+            parameters, arguments)
 
 // NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
 // clang-format off
@@ -88,9 +97,13 @@ MOVERS(_c, MPI_Count, MPI_Aint)
 
 COLLECTIVE(Barrier, (MPI_Comm comm), (comm))
 
-/* A duplicate gets its id from the attribute's copy callback. */
-COLLECTIVE(Comm_dup, (MPI_Comm comm, MPI_Comm *made), (comm, made))
-COLLECTIVE(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made), (comm, info, made))
+DUPLICATOR(Comm_dup, (MPI_Comm comm, MPI_Comm *made), (comm, made))
+DUPLICATOR(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made), (comm, info, made))
+DUPLICATOR(Comm_idup, (MPI_Comm comm, MPI_Comm *made, MPI_Request *request), (comm, made, request))
+#ifdef MPI_SESSION_NULL
+DUPLICATOR(Comm_idup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made, MPI_Request *request),
+           (comm, info, made, request))
+#endif
 
 CONSTRUCTOR(Comm_create, (MPI_Comm comm, MPI_Group group, MPI_Comm *made), (comm, group, made))
 CONSTRUCTOR(Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made),

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "src/pmpi/wrappers.h"
-#include "src/runtime/finish.h"
+#include "src/runtime/interposer.h"
 #include "src/runtime/membership.h"
 
 static atomic_bool finalized;

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "src/pmpi/wrappers.h"
-#include "src/runtime/finish.h"
+#include "src/runtime/interposer.h"
 #include "src/runtime/job.h"
 
 static int promised_level = -1; /* what the application is told, if the MPI gives more */

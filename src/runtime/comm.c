@@ -1,10 +1,11 @@
-/* A communicator's state hangs on it as an MPI attribute. So the MPI itself reports every duplicate
- * and every free, from whatever language, and a duplicate gets its id without a message. */
+/* A communicator's state hangs on it as an MPI attribute. So the MPI itself reports every free,
+ * from whatever language, and a duplicate gets its id without a message. */
 #include "src/runtime/comm.h"
 
 #include <stdlib.h>
 
 #include "src/plan/tree.h"
+#include "src/runtime/interposer.h"
 #include "src/runtime/membership.h"
 
 enum { BUCKETS = 1024, CACHED = 64 };
@@ -14,6 +15,7 @@ static _Atomic uint32_t adoptions;
 static _Atomic(struct ud_comm *) retired;
 static LIST_HEAD(, ud_comm) all, by_id[BUCKETS];
 static struct ud_comm *cached[CACHED];
+static _Thread_local MPI_Comm duplicated = MPI_COMM_NULL;
 
 static struct ud_comm **cache_line_of(MPI_Comm handle)
 {
@@ -40,9 +42,20 @@ static void destroy(struct ud_comm *comm)
     free(comm);
 }
 
+MPI_Comm ud_expect_duplicate(MPI_Comm parent)
+{
+    MPI_Comm before = duplicated;
+    duplicated = parent;
+    return before;
+}
+
+/* Open MPI copies attributes in MPI_Comm_create_group too, to a communicator of other members. So
+ * only a duplicate that the interposer has announced inherits. */
 static int on_duplicate(MPI_Comm handle, int key, void *extra, void *value, void *copy, int *copied)
 {
-    (void)handle, (void)key, (void)extra;
+    (void)key, (void)extra;
+    if (!(*copied = handle == duplicated))
+        return MPI_SUCCESS;
     struct ud_comm *parent = value;
     struct ud_comm *comm =
         new_comm(ud_mix(ud_mix(parent->id) + parent->duplicates++), parent->group);

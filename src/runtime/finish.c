@@ -1,10 +1,9 @@
 /* The end of the job. */
-#include "src/runtime/finish.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "src/datatype/layout.h"
+#include "src/runtime/interposer.h"
 #include "src/runtime/membership.h"
 #include "src/runtime/request.h"
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "src/datatype/layout.h"
-#include "src/runtime/finish.h"
+#include "src/runtime/interposer.h"
 #include "src/runtime/membership.h"
 #include "src/runtime/wiring.h"
 

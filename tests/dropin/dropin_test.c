@@ -91,7 +91,7 @@ Test(communicators, come_and_go_without_growth)
     }
 }
 
-/* The library keeps one for itself, and another for a link over the MPI. */
+/* Only a link over the MPI takes one for itself. */
 Test(communicators, are_as_many_as_the_mpi_allows)
 {
     long alone = statistic(expect_success((struct job){RANKS "hoard", 2, .launch = PLAIN}, 2),
@@ -99,7 +99,7 @@ Test(communicators, are_as_many_as_the_mpi_allows)
     for (int way = 0; way < PURE_WAYS; way++) {
         const struct result *result = expect_served(way, (struct job){RANKS "hoard", 2});
         expect_that(result,
-                    alone > 2000 && statistic(result, "communicators") >= alone - 1 - (way == 1));
+                    alone > 2000 && statistic(result, "communicators") >= alone - (way == 1));
     }
 }
 
@@ -235,7 +235,9 @@ Test(languages, python_is_served)
 }
 
 /* The MPIs themselves are kept off what is taken away. */
-#define SELF_SUFFICIENT "UCX_TLS=self,sysv OMPI_MCA_smsc=^cma MPIR_CVAR_CH4_CMA_ENABLE=0 "
+#define SELF_SUFFICIENT                                                                            \
+    "UCX_TLS=self,sysv MPIR_CVAR_CH4_CMA_ENABLE=0 OMPI_MCA_smsc=^cma "                             \
+    "OMPI_MCA_btl_sm_backing_directory=$HOME "
 
 /* Whatever path the ranks take, they take it together.
  */

@@ -64,6 +64,9 @@ static void from_groups(void)
     MPI_Comm_idup(world, &comm, &request);
     end(request);
     use_up(&comm);
+    MPI_Comm_idup_with_info(world, MPI_INFO_NULL, &comm, &request);
+    end(request);
+    use_up(&comm);
     MPI_Comm_dup(MPI_COMM_SELF, &comm);
     use_up(&comm);
     MPI_Comm_create(world, two, &comm);
