@@ -51,11 +51,11 @@ struct outcome {
 };
 
 /* The MPI sets the statuses' error fields only when it fails itself, and the library may yet. */
-static struct outcome mpi_outcome(int error, int count, MPI_Status statuses[])
+static MPI_Status *cleared(int count, MPI_Status statuses[])
 {
-    for (int i = 0; !error && statuses != MPI_STATUSES_IGNORE && i < count; i++)
+    for (int i = 0; statuses != MPI_STATUSES_IGNORE && i < count; i++)
         statuses[i].MPI_ERROR = MPI_SUCCESS;
-    return (struct outcome){error, MPI_COMM_NULL};
+    return statuses;
 }
 
 static void complete_among(struct undying_request *request, MPI_Request *handle,
@@ -146,7 +146,7 @@ int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status)
 /* Completes the library's requests, which are all done, after the MPI has had its turn. */
 static int complete_all(int count, MPI_Request requests[], MPI_Status statuses[], int mpi_error)
 {
-    struct outcome outcome = mpi_outcome(mpi_error, count, statuses);
+    struct outcome outcome = {mpi_error, MPI_COMM_NULL};
     for (int i = 0; i < count; i++) {
         struct undying_request *own = pending(requests[i]);
         if (own)
@@ -165,7 +165,8 @@ int MPI_Waitall(int count, MPI_Request requests[], MPI_Status *statuses)
         if (own)
             ud_wait(own);
     }
-    int error = own_count < count ? PMPI_Waitall(count, requests, statuses) : MPI_SUCCESS;
+    int error =
+        own_count < count ? PMPI_Waitall(count, requests, cleared(count, statuses)) : MPI_SUCCESS;
     return complete_all(count, requests, statuses, error);
 }
 
@@ -192,7 +193,8 @@ int MPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status *status
         return PMPI_Testall(count, requests, flag, statuses);
     if (!(*flag = test_own(count, requests)))
         return MPI_SUCCESS;
-    int error = own_count < count ? PMPI_Testall(count, requests, flag, statuses) : MPI_SUCCESS;
+    int error = own_count < count ? PMPI_Testall(count, requests, flag, cleared(count, statuses))
+                                  : MPI_SUCCESS;
     /* When one of its own has failed, an MPI may complete what it can and still clear the flag. */
     return *flag || is_in_status(error) ? complete_all(count, requests, statuses, error) : error;
 }
@@ -246,10 +248,11 @@ static int test_some(int count, MPI_Request requests[], bool foreign, int *done,
                      MPI_Status statuses[])
 {
     *done = 0;
-    int error = foreign ? PMPI_Testsome(count, requests, done, indices, statuses) : MPI_SUCCESS;
+    int error = foreign ? PMPI_Testsome(count, requests, done, indices, cleared(count, statuses))
+                        : MPI_SUCCESS;
     if (*done == MPI_UNDEFINED)
         *done = 0;
-    struct outcome outcome = mpi_outcome(error, *done, statuses);
+    struct outcome outcome = {error, MPI_COMM_NULL};
     for (int i = 0; (i = next_done(i, count, requests)) < count; i++) {
         complete_among(pending(requests[i]), &requests[i], statuses, *done, &outcome);
         indices[(*done)++] = i;

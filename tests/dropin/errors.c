@@ -32,16 +32,29 @@ static void refuse(int class, void *buffer, int count, MPI_Datatype type, int ro
 static void bad_arguments(MPI_Comm comm)
 {
     int values[2] = {0};
-    MPI_Datatype uncommitted = MPI_DATATYPE_NULL;
-    MPI_Type_contiguous(2, MPI_INT, &uncommitted);
     refuse(MPI_ERR_COUNT, values, -1, MPI_INT, 0, comm);
     refuse(MPI_ERR_TYPE, values, 1, MPI_DATATYPE_NULL, 0, comm);
-    refuse(MPI_ERR_TYPE, values, 1, uncommitted, 0, comm);
     refuse(MPI_ERR_ROOT, values, 1, MPI_INT, ranks, comm);
     refuse(MPI_ERR_ROOT, values, 1, MPI_INT, MPI_PROC_NULL, comm);
     refuse(MPI_ERR_BUFFER, NULL, 1, MPI_INT, 0, comm);
     refuse(MPI_ERR_BUFFER, MPI_IN_PLACE, 1, MPI_INT, 0, comm);
-    MPI_Type_free(&uncommitted);
+}
+
+/* An error that the MPI has found. MPICH 5 returns success once a user's handler has run. */
+static void expect_from_mpi(int error, int class)
+{
+    CHECK(raised.count == 1 && (error == MPI_SUCCESS || class_of(error) == class));
+}
+
+static void uncommitted_type(MPI_Comm comm)
+{
+    int values[2] = {0};
+    MPI_Datatype type = MPI_DATATYPE_NULL;
+    MPI_Type_contiguous(2, MPI_INT, &type);
+    raised.count = 0;
+    expect_from_mpi(MPI_Bcast(values, 1, type, 0, comm), MPI_ERR_TYPE);
+    CHECK(raised.class == MPI_ERR_TYPE && raised.comm == comm);
+    MPI_Type_free(&type);
 }
 
 static void misused_requests(MPI_Comm comm)
@@ -71,8 +84,11 @@ static void failure_among_others(MPI_Comm comm, enum form form, int failing)
     all[BROADCAST] = begin(form, values[BROADCAST], 2 - (failing == BROADCAST), MPI_INT, 0, comm);
     MPI_Irecv(values[RECEIVE], 2 - (failing == RECEIVE), MPI_INT, 0, 0, comm, &all[RECEIVE]);
     raised.count = 0;
-    CHECK(class_of(MPI_Waitall(2, all, statuses)) == MPI_ERR_IN_STATUS && raised.count == 1);
-    CHECK(failing == RECEIVE || (raised.comm == comm && values[BROADCAST][1] == -1));
+    if (failing == RECEIVE)
+        expect_from_mpi(MPI_Waitall(2, all, statuses), MPI_ERR_IN_STATUS);
+    else
+        EXPECT(MPI_Waitall(2, all, statuses), MPI_ERR_IN_STATUS, comm);
+    CHECK(failing == RECEIVE || values[BROADCAST][1] == -1);
     CHECK(class_of(statuses[failing].MPI_ERROR) == MPI_ERR_TRUNCATE);
     CHECK(statuses[!failing].MPI_ERROR == MPI_SUCCESS && values[!failing][1] == 3);
     end(all[BROADCAST]);
@@ -100,6 +116,7 @@ void errors(void)
     MPI_Comm_create_errhandler(note, &handler);
     MPI_Comm_set_errhandler(comm, handler);
     bad_arguments(comm);
+    uncommitted_type(comm);
     misused_requests(comm);
     for (enum form form = IBCAST; form <= PERSISTENT; form++) {
         failure_among_others(comm, form, 0);
