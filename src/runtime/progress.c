@@ -120,7 +120,7 @@ void ud_relax(uint32_t *idle)
         ud_poll_all();
         ud_leave();
         int flag = 0; /* the MPI's own traffic must not starve while a rank waits here */
-        PMPI_Iprobe(0, INT16_MAX, MPI_COMM_SELF, &flag, MPI_STATUS_IGNORE);
+        PMPI_Iprobe((int)ud_job.self, INT16_MAX, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
     }
     if (yields)
         sched_yield();
