@@ -7,9 +7,9 @@
 /* A root that nothing waits on collects its last acknowledgements after this many patiences. */
 enum { IDLE_PATIENCES = 16 };
 
-static uint64_t missed_bit(uint64_t communicator, uint32_t request)
+static uint8_t *missed(struct ud_engine *engine, uint64_t communicator, uint32_t request)
 {
-    return (uint64_t)1 << ud_mix(communicator + request) % 64;
+    return &engine->missed[ud_mix(communicator + request) % sizeof engine->missed];
 }
 
 void ud_fail(struct ud_stream *stream, enum ud_fault fault)
@@ -86,10 +86,11 @@ void ud_stream_open(struct ud_stream *stream, struct ud_engine *engine, struct u
                                  .walk.position = first};
     TAILQ_INIT(&stream->shelf.chunks);
     adopt(stream, schedule);
-    uint64_t bit = missed_bit(key.communicator, key.request);
-    if (engine->missed & bit)
+    uint8_t *count = missed(engine, key.communicator, key.request);
+    if (*count && !schedule->is_root) {
+        --*count;
         stream->donor = schedule->source;
-    engine->missed &= ~bit;
+    }
     ud_recall_dispute(stream);
 }
 
@@ -207,8 +208,9 @@ void ud_stream_close(struct ud_stream *stream)
 bool ud_engine_stray(struct ud_engine *engine, const struct ud_header *header,
                      struct ud_header *reply)
 {
-    if (header->kind == UD_DATA)
-        engine->missed |= missed_bit(header->communicator, header->request);
+    uint8_t *count = missed(engine, header->communicator, header->request);
+    if (header->kind == UD_DATA && header->position == engine->first_position && *count < UINT8_MAX)
+        ++*count;
     if (header->kind == UD_CONFLICT)
         ud_remember_dispute(engine, header);
     *reply = *header;

@@ -100,7 +100,7 @@ struct ud_engine {
 
     struct ud_store store;
     LIST_HEAD(, ud_stream) timers;
-    uint64_t missed; /* a Bloom filter of the streams whose data came before they were open */
+    uint8_t missed[64]; /* by a hash: streams whose first chunk came before they were open */
     struct ud_dispute *disputes;  /* streams that were found disagreed while not open */
     uint64_t corrected, repaired; /* broadcasts that arrived that way */
 };

@@ -151,6 +151,8 @@ void ud_on_probe(struct ud_stream *stream, const struct ud_header *header)
         return;
     if (ud_before(stream->requested, header->position))
         stream->requested = header->position;
+    if (!stream->current && ud_before(stream->received, header->position))
+        ud_note_gap(stream, header->sender);
     ud_position before = stream->acknowledged;
     stream->offered = stream->delivered;
     ud_acknowledge(stream);

@@ -63,7 +63,8 @@ const struct ud_option ud_options[] = {
      .max = UD_MAX_CHUNK, .fallback = "auto",
      .help = "The pieces in which a large payload is pipelined."},
     {"latency", AT(wishes.network.latency), DURATION(MICROSECOND, 0, SECOND), .fallback = "2us",
-     .help = "LogP's L between nodes. `undying ping` measures this and the next three."},
+     .help = "LogP's L between nodes. `undying ping` measures this and the next three. Over TCP "
+             "they are 10us, 5us, 5us and 4GiB if none is set."},
     {"overhead", AT(wishes.network.overhead), DURATION(MICROSECOND, 0, SECOND), .fallback = "1us",
      .help = "LogP's o: the processor's time for one send or receive."},
     {"gap", AT(wishes.network.gap), DURATION(MICROSECOND, 0, SECOND), .fallback = "1us",

@@ -31,32 +31,30 @@ uint32_t ud_open_channels(void)
     return open_channels;
 }
 
-static void install(struct ud_channel *channel, struct ud_schedule *schedule)
+static void install(struct ud_channel *channel, struct ud_route *route)
 {
-    channel->schedule = schedule;
-    channel->source = schedule->source == UD_NOBODY ? UD_NO_MATE : ud_job.mate_of[schedule->source];
+    uint32_t source = route->schedule->source;
+    channel->route = route;
+    channel->source = source == UD_NOBODY ? UD_NO_MATE : ud_job.mate_of[source];
 }
 
-static struct ud_channel *open_channel(struct ud_comm *comm, struct ud_key key, uint32_t root,
-                                       const struct ud_shape *shape)
+/* Takes over the route, which is NULL if there was no memory for it. */
+static struct ud_channel *open_channel(struct ud_comm *comm, struct ud_key key,
+                                       struct ud_route *route)
 {
-    struct ud_channel *channel = malloc(sizeof *channel);
-    struct ud_schedule *schedule = ud_plan(shape, comm->group->roster, root, comm->group->rank);
-    if (!channel || !schedule) {
-        free(channel);
-        free(schedule);
+    struct ud_channel *channel = route ? malloc(sizeof *channel) : NULL;
+    if (!channel) {
+        ud_route_release(route);
         return NULL;
     }
     channel->comm = comm;
-    channel->root = root;
     channel->last_size = 0;
-    channel->shape = *shape;
-    install(channel, schedule);
+    install(channel, route);
     comm->users++;
     open_channels++;
     LIST_INSERT_HEAD(&comm->channels, channel, siblings);
     LIST_INSERT_HEAD(bucket_of(key.communicator, key.request), channel, by_key);
-    ud_stream_open(&channel->stream, &ud_job.engine, key, schedule);
+    ud_stream_open(&channel->stream, &ud_job.engine, key, route->schedule);
     if (ud_job.evicted)
         ud_stream_fail(&channel->stream, UD_EVICTED);
     ud_note_first_broadcast();
@@ -65,13 +63,21 @@ static struct ud_channel *open_channel(struct ud_comm *comm, struct ud_key key, 
 
 static struct ud_channel *open_one_shot(struct ud_comm *comm, uint32_t request)
 {
-    struct ud_group *group = comm->group;
     uint32_t root = request % UD_MAX_RANKS;
-    if (comm->closed || root >= group->size || !ud_group_roster(group))
+    uint32_t size_class = (request & ~UD_ONE_SHOT) / UD_MAX_RANKS;
+    if (comm->closed || root >= comm->group->size)
         return NULL;
-    struct ud_shape shape = ud_choose_shape(&ud_job.settings.wishes, group->size, group->nodes,
-                                            (request & ~UD_ONE_SHOT) / UD_MAX_RANKS);
-    return open_channel(comm, (struct ud_key){comm->id, request}, root, &shape);
+    return open_channel(comm, (struct ud_key){comm->id, request},
+                        ud_route_for(comm->group, root, size_class, NULL, NULL));
+}
+
+/* A root that opens stream after stream never waits, and so would never hear that the old ones can
+ * close. */
+static void make_room(void)
+{
+    static uint32_t opened;
+    if (++opened % 32 == 0)
+        ud_progress();
 }
 
 struct ud_channel *ud_one_shot_channel(struct ud_comm *comm, uint32_t root, uint64_t bytes)
@@ -82,26 +88,26 @@ struct ud_channel *ud_one_shot_channel(struct ud_comm *comm, uint32_t root, uint
     uint32_t size_class = ud_size_class(&ud_job.settings.wishes, group->nodes, bytes);
     uint32_t request = UD_ONE_SHOT | size_class * UD_MAX_RANKS | root;
     struct ud_channel *channel = find(comm->id, request);
-    return channel ? channel : open_one_shot(comm, request);
+    if (!channel && (channel = open_one_shot(comm, request)))
+        make_room();
+    return channel;
 }
 
 struct ud_channel *ud_persistent_channel(struct ud_comm *comm, uint32_t root, uint64_t bytes,
                                          const struct ud_wishes *wishes, uint32_t *parents)
 {
     struct ud_group *group = comm->group;
-    struct ud_channel *channel = NULL;
+    make_room();
     if (!comm->requests)
         comm->requests = calloc(group->size, sizeof *comm->requests);
-    if (comm->requests && ud_group_roster(group)) {
-        struct ud_key key = {comm->id + root * ROOT_STRIDE, comm->requests[root]++ & ~UD_ONE_SHOT};
-        struct ud_shape shape = ud_choose_shape(wishes, group->size, group->nodes,
-                                                ud_size_class(wishes, group->nodes, bytes));
-        shape.tree.parents = parents;
-        channel = open_channel(comm, key, root, &shape);
-    }
-    if (!channel)
+    if (!comm->requests || !ud_group_roster(group)) {
         free(parents);
-    return channel;
+        return NULL;
+    }
+    struct ud_key key = {comm->id + root * ROOT_STRIDE, comm->requests[root]++ & ~UD_ONE_SHOT};
+    uint32_t size_class =
+        ud_size_class(wishes ? wishes : &ud_job.settings.wishes, group->nodes, bytes);
+    return open_channel(comm, key, ud_route_for(group, root, size_class, wishes, parents));
 }
 
 /* One-shot data opens its stream, so that a rank forwards it before it has made the call itself. */
@@ -116,24 +122,16 @@ struct ud_channel *ud_channel_for(const struct ud_header *header)
 
 void ud_channel_replan(struct ud_channel *channel)
 {
-    if (ud_job.evicted) {
-        ud_stream_fail(&channel->stream, UD_EVICTED);
+    struct ud_route *old = channel->route;
+    struct ud_route *route = ud_job.evicted ? NULL : ud_route_update(channel->comm->group, old);
+    if (!route) {
+        ud_stream_fail(&channel->stream, ud_job.evicted ? UD_EVICTED : UD_NO_MEMORY);
         return;
     }
-    struct ud_group *group = channel->comm->group;
-    struct ud_schedule *old = channel->schedule;
-    const struct ud_roster *roster = ud_group_roster(group);
-    if (roster && ud_roster_view(roster) == old->view)
-        return;
-    struct ud_schedule *schedule =
-        roster ? ud_plan(&channel->shape, roster, channel->root, group->rank) : NULL;
-    if (!schedule) {
-        ud_stream_fail(&channel->stream, UD_NO_MEMORY);
-        return;
-    }
-    install(channel, schedule);
-    ud_stream_replan(&channel->stream, schedule);
-    free(old);
+    install(channel, route);
+    if (route != old)
+        ud_stream_replan(&channel->stream, route->schedule);
+    ud_route_release(old);
 }
 
 static void on_closed(struct ud_stream *stream)
@@ -142,9 +140,8 @@ static void on_closed(struct ud_stream *stream)
     open_channels--;
     LIST_REMOVE(channel, by_key);
     LIST_REMOVE(channel, siblings);
+    ud_route_release(channel->route);
     ud_comm_release(channel->comm);
-    free((void *)channel->shape.tree.parents);
-    free(channel->schedule);
     free(channel);
 }
 

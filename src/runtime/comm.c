@@ -35,6 +35,7 @@ static struct ud_comm *new_comm(uint64_t id, struct ud_group *group)
 static void destroy(struct ud_comm *comm)
 {
     if (--comm->group->users == 0) {
+        ud_route_release(comm->group->recent);
         ud_roster_free(comm->group->roster);
         free(comm->group);
     }

@@ -6,6 +6,14 @@
 
 #pragma GCC visibility push(hidden)
 
+/* A schedule, with what it takes to plan it anew. Streams that would get the same one share it. */
+struct ud_route {
+    uint32_t users;
+    uint32_t root, size_class;
+    struct ud_shape shape; /* owns the user's own tree, if it has one */
+    struct ud_schedule *schedule;
+};
+
 /* The members, shared by a communicator and its duplicates. */
 struct ud_group {
     _Atomic uint32_t users;
@@ -13,6 +21,7 @@ struct ud_group {
     uint32_t nodes;  /* before any death, so that all ranks choose alike */
     uint32_t deaths; /* how many the roster has seen */
     struct ud_roster *roster;
+    struct ud_route *recent;   /* the last one made with the job's own settings */
     const uint32_t *processes; /* by rank; NULL if they are the same */
 };
 
@@ -37,16 +46,14 @@ struct ud_comm {
     LIST_HEAD(, ud_channel) channels;
 };
 
-/* A stream, with what it takes to find it and to plan it anew. */
+/* A stream, with what it takes to find it. */
 struct ud_channel {
     struct ud_stream stream;
     struct ud_comm *comm;
-    struct ud_schedule *schedule;
-    uint16_t source; /* the mate whose ring brings the data, or UD_NO_MATE */
-    uint32_t root;
+    struct ud_route *route;
+    uint16_t source;    /* the mate whose ring brings the data, or UD_NO_MATE */
     uint64_t last_size; /* one-shot, at the root: choosing a chunk size can take microseconds */
     uint32_t last_chunk;
-    struct ud_shape shape;
     LIST_ENTRY(ud_channel) by_key, siblings;
 };
 
@@ -85,11 +92,19 @@ void ud_replan_all_comms(void);
 /* The roster with all known deaths. NULL if out of memory. */
 const struct ud_roster *ud_group_roster(struct ud_group *group);
 
+/* route.c. The first two return NULL if out of memory. `wishes` is NULL for the job's own, and
+ * `parents`, the user's own tree, is taken over unless it is NULL. */
+struct ud_route *ud_route_for(struct ud_group *group, uint32_t root, uint32_t size_class,
+                              const struct ud_wishes *wishes, const uint32_t *parents);
+/* A new reference to the route, or to its successor if the view has changed. */
+struct ud_route *ud_route_update(struct ud_group *group, struct ud_route *route);
+void ud_route_release(struct ud_route *route);
+
 /* channel.c. The first two return NULL if out of memory. */
 extern const struct ud_host ud_channel_host;
 struct ud_channel *ud_one_shot_channel(struct ud_comm *comm, uint32_t root, uint64_t bytes);
 
-/* Takes over `parents`, the user's own tree, unless that is NULL. */
+/* `wishes` and `parents` are as for a route. */
 struct ud_channel *ud_persistent_channel(struct ud_comm *comm, uint32_t root, uint64_t bytes,
                                          const struct ud_wishes *wishes, uint32_t *parents);
 struct ud_channel *ud_channel_for(const struct ud_header *header);

@@ -21,7 +21,7 @@ static int planned_parent(const struct undying_request *request)
     int parent = MPI_PROC_NULL;
     ud_enter();
     for (uint32_t rank = 0; request->channel && rank < group->size; rank++)
-        if (ud_member(group, rank) == request->channel->schedule->source)
+        if (ud_member(group, rank) == request->channel->stream.schedule->source)
             parent = (int)rank;
     ud_leave();
     return parent;

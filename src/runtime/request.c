@@ -158,7 +158,7 @@ static inline struct ud_channel *launch_one_shot(struct ud_comm *comm, int root,
     bool needed = has_work(comm, transfer);
     struct ud_channel *channel =
         needed ? ud_one_shot_channel(comm, (uint32_t)root, transfer->size) : NULL;
-    if (channel && channel->schedule->is_root) {
+    if (channel && channel->stream.schedule->is_root) {
         if (channel->last_size != transfer->size)
             channel->last_chunk = chunk_for(&ud_job.settings.wishes, comm, transfer->size);
         channel->last_size = transfer->size;
@@ -211,8 +211,8 @@ static int error_of(const struct ud_channel *channel, const struct ud_transfer *
                                   [UD_TRUNCATED] = MPI_ERR_TRUNCATE,
                                   [UD_DISAGREED] = MPI_ERR_INFO_VALUE,
                                   [UD_NO_MEMORY] = MPI_ERR_NO_MEM};
-    if (transfer->fault == UD_DISAGREED && channel && channel->schedule->is_root)
-        ud_explain_conflict(channel->schedule->signature, channel->stream.rival);
+    if (transfer->fault == UD_DISAGREED && channel && channel->stream.schedule->is_root)
+        ud_explain_conflict(channel->stream.schedule->signature, channel->stream.rival);
     return classes[transfer->fault];
 }
 
@@ -295,8 +295,9 @@ int ud_bcast_init(const struct ud_call *call, MPI_Info info, uint32_t *parents,
     if (parents)
         wishes.dissemination = UD_GIVEN;
     if (!refusal && has_work(comm, &request->transfer)) {
-        request->channel = ud_persistent_channel(comm, (uint32_t)call->root, request->transfer.size,
-                                                 &wishes, parents);
+        request->channel =
+            ud_persistent_channel(comm, (uint32_t)call->root, request->transfer.size,
+                                  info != MPI_INFO_NULL || parents ? &wishes : NULL, parents);
         request->transfer.chunk = chunk_for(&wishes, comm, request->transfer.size);
         refusal = request->channel ? MPI_SUCCESS : MPI_ERR_NO_MEM;
     } else {

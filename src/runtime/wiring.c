@@ -168,6 +168,15 @@ static void write_will(struct ud_will *will, uint64_t job_key, struct ud_ofi_wis
     }
 }
 
+/* The default figures are an RDMA fabric's. Over TCP they would cut payloads too finely. */
+static void assume_tcp(struct ud_network *network)
+{
+    struct ud_network usual = ud_default_settings().wishes.network;
+    if (memcmp(network, &usual, sizeof usual) == 0)
+        *network = (struct ud_network){
+            .latency = 10000, .overhead = 5000, .gap = 5000, .bytes_per_second = UINT64_C(4) << 30};
+}
+
 /* NULL, or why not. */
 static const char *open_ofi(const struct wiring *wiring, const struct ud_link_setup *setup)
 {
@@ -192,6 +201,8 @@ static const char *open_ofi(const struct wiring *wiring, const struct ud_link_se
     if (why)
         return why;
     ud_ofi_meet(ud_job.link, ud_job.addresses);
+    if (ud_job.link->is_tcp)
+        assume_tcp(&ud_job.settings.wishes.network);
     if (ud_job.record)
         write_will(&ud_job.record->will, setup->job_key, wish);
     return NULL;

@@ -44,6 +44,7 @@ struct ud_link {
     const struct ud_carrier *carrier;
     struct ud_link_setup setup;
     char name[48];
+    bool is_tcp;
     uint64_t events;  /* sends finished and packets come */
     uint64_t refused; /* foreign or malformed packets */
     uint32_t unposted_finals;

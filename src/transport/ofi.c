@@ -256,6 +256,7 @@ static const char *bring_up(struct ofi_link *ofi, struct ud_ofi_wish wish,
     }
     if (ofi->info->tx_attr->iov_limit > 1 && !(ofi->info->domain_attr->mr_mode & FI_MR_LOCAL))
         ofi->link.may_borrow = UD_MAX_LOANS;
+    ofi->link.is_tcp = grade(ofi->info, wish) < FAST_GRADE;
     const char *provider = ofi->info->fabric_attr->prov_name;
     snprintf(address->provider, sizeof address->provider, "%s", provider);
     snprintf(ofi->link.name, sizeof ofi->link.name, "ofi/%s", provider);
