@@ -41,12 +41,12 @@ void *ud_need(void *pointer);
 /* Rows that are printed at the end, as aligned columns or as CSV. */
 enum ud_format { UD_TABLE, UD_CSV };
 extern const char *const ud_format_names[];
-#define UD_FORMAT_FLAG(owner, field)                                                                \
+#define UD_FORMAT_FLAG(owner, field)                                                               \
     {                                                                                              \
         .option = {                                                                                \
             "format",                                                                              \
             .type = UD_CHOICE,                                                                     \
-            .offset = offsetof(owner, field),                                                       \
+            .offset = offsetof(owner, field),                                                      \
             .fallback = "table",                                                                   \
             .choices = ud_format_names,                                                            \
             .help = "A table for people, or CSV for scripts."                                      \

@@ -17,12 +17,12 @@ void ud_words_free(struct ud_words *words);
 /* The launcher of the MPI that the library was built with. */
 extern const char ud_default_launcher[];
 
-#define UD_LAUNCHER_FLAG(owner, field)                                                              \
+#define UD_LAUNCHER_FLAG(owner, field)                                                             \
     {                                                                                              \
         .option = {                                                                                \
             "mpiexec",                                                                             \
             .type = UD_PATH,                                                                       \
-            .offset = offsetof(owner, field),                                                       \
+            .offset = offsetof(owner, field),                                                      \
             .fallback = ud_default_launcher,                                                       \
             .help = "The launcher. Options that this command does not know go to it."              \
         }                                                                                          \

@@ -114,7 +114,7 @@ static bool ping_all(const struct arguments *arguments, host_name *hosts)
         ud_table_add(&table, "%u", echo.to);
         ud_table_add(&table, "%s", hosts[echo.to]);
         ud_table_add(&table, "%s", transport);
-        ud_table_add(&table, result ? "" : "%.2f", (double)echo.total / 1e3);
+        ud_table_add(&table, result ? "-" : "%.2f", (double)echo.total / 1e3);
         ud_table_add(&table, "%s", results[result]);
         if (result)
             ud_say("rank %u on %s over %s: %s", echo.to, hosts[echo.to], transport,

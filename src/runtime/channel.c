@@ -57,6 +57,8 @@ static struct ud_channel *open_channel(struct ud_comm *comm, struct ud_key key,
     ud_stream_open(&channel->stream, &ud_job.engine, key, route->schedule);
     if (ud_job.evicted)
         ud_stream_fail(&channel->stream, UD_EVICTED);
+    else if (channel->stream.donor != UD_NOBODY) /* it seems to have missed data */
+        ud_replay_strays(&channel->stream);
     ud_note_first_broadcast();
     return channel;
 }

@@ -92,6 +92,10 @@ void ud_replan_all_comms(void);
 /* The roster with all known deaths. NULL if out of memory. */
 const struct ud_roster *ud_group_roster(struct ud_group *group);
 
+/* strays.c */
+void ud_set_aside(const struct ud_frame *frame);
+void ud_replay_strays(struct ud_stream *stream);
+
 /* route.c. The first two return NULL if out of memory. `wishes` is NULL for the job's own, and
  * `parents`, the user's own tree, is taken over unless it is NULL. */
 struct ud_route *ud_route_for(struct ud_group *group, uint32_t root, uint32_t size_class,

@@ -38,6 +38,17 @@ void ud_post_news(uint32_t to, struct ud_header header)
     ud_post(to, &(struct ud_frame){.header = header});
 }
 
+static void take_stray(const struct ud_frame *frame)
+{
+    struct ud_frame reply = {0};
+    if (ud_job.on_stray)
+        ud_job.on_stray(frame);
+    else if (ud_engine_stray(&ud_job.engine, &frame->header, &reply.header))
+        ud_post(frame->header.sender, &reply);
+    else if (frame->header.kind == UD_DATA)
+        ud_set_aside(frame);
+}
+
 void ud_dispatch(const struct ud_frame *frame)
 {
     const struct ud_header *header = &frame->header;
@@ -48,14 +59,12 @@ void ud_dispatch(const struct ud_frame *frame)
     if (ud_deaths.gone[header->sender] || ud_job.plays_dead)
         return;
     struct ud_channel *channel = ud_channel_for(header);
-    struct ud_frame reply = {0};
-    ud_job.arrivals += channel != NULL;
-    if (channel)
-        ud_stream_receive(&channel->stream, frame);
-    else if (ud_job.on_stray)
-        ud_job.on_stray(frame);
-    else if (ud_engine_stray(&ud_job.engine, header, &reply.header))
-        ud_post(header->sender, &reply);
+    if (!channel) {
+        take_stray(frame);
+        return;
+    }
+    ud_job.arrivals++;
+    ud_stream_receive(&channel->stream, frame);
 }
 
 /* A writer can be as fast as this reader, so a call reads one ring's worth at most. */
@@ -94,9 +103,8 @@ void ud_poll_all(void)
      * expect different writers. Reading a ring can close any stream, so none is held across it. */
     enum { MAX_SOURCES = 16 };
     uint16_t sources[MAX_SOURCES];
-    int count = 0;
-    if (ud_job.shm)
-        sources[count++] = (uint16_t)(next_ring++ % ud_job.mate_count);
+    int count = 1;
+    sources[0] = ud_job.shm ? (uint16_t)(next_ring++ % ud_job.mate_count) : UD_NO_MATE;
     const struct ud_stream *stream = NULL;
     LIST_FOREACH (stream, &ud_job.engine.timers, timer) {
         uint16_t source = ((const struct ud_channel *)stream)->source;
@@ -104,7 +112,7 @@ void ud_poll_all(void)
             source != sources[count - 1])
             sources[count++] = source;
     }
-    while (count)
+    while (count && ud_job.shm)
         drain(sources[--count]);
     ud_do_chores();
 }

@@ -5,24 +5,24 @@
 #include "src/runtime/membership.h"
 
 /* On success the lock is held. Only a communicator that the library serves has known deaths. */
-static int enter(MPI_Comm handle, bool arguments_valid, struct ud_comm **comm)
+static int enter(MPI_Comm comm, bool arguments_valid, struct ud_comm **state)
 {
-    int error = arguments_valid ? ud_introduce(handle) : ud_raise(handle, MPI_ERR_ARG);
+    int error = arguments_valid ? ud_introduce(comm) : ud_raise(comm, MPI_ERR_ARG);
     if (error)
         return error;
-    return (*comm = ud_comm_enter(handle)) ? MPI_SUCCESS : ud_raise(handle, MPI_ERR_COMM);
+    return (*state = ud_comm_enter(comm)) ? MPI_SUCCESS : ud_raise(comm, MPI_ERR_COMM);
 }
 
-int undying_comm_dead(MPI_Comm handle, int capacity, int ranks[], int *count)
+int undying_comm_dead(MPI_Comm comm, int capacity, int ranks[], int *count)
 {
-    struct ud_comm *comm = NULL;
-    int error = enter(handle, count && capacity >= 0 && (ranks || !capacity), &comm);
+    struct ud_comm *state = NULL;
+    int error = enter(comm, count && capacity >= 0 && (ranks || !capacity), &state);
     if (error)
         return error;
     ud_do_chores();
     *count = 0;
-    for (uint32_t rank = 0; rank < comm->group->size; rank++) {
-        uint32_t process = ud_member(comm->group, rank);
+    for (uint32_t rank = 0; rank < state->group->size; rank++) {
+        uint32_t process = ud_member(state->group, rank);
         bool dead =
             process == ud_job.self ? ud_job.evicted || ud_job.plays_dead : ud_deaths.dead[process];
         if (dead && (*count)++ < capacity)
@@ -32,53 +32,53 @@ int undying_comm_dead(MPI_Comm handle, int capacity, int ranks[], int *count)
     return MPI_SUCCESS;
 }
 
-int undying_comm_agree(MPI_Comm handle, int *flag)
+int undying_comm_agree(MPI_Comm comm, int *flag)
 {
-    struct ud_comm *comm = NULL;
-    int error = enter(handle, flag, &comm);
+    struct ud_comm *state = NULL;
+    int error = enter(comm, flag, &state);
     if (error)
         return error;
     if (!ud_job.plays_dead)
-        error = ud_agree(comm, (uint32_t *)flag, &(uint32_t){0});
+        error = ud_agree(state, (uint32_t *)flag, &(uint32_t){0});
     ud_leave();
-    return ud_raise(handle, error);
+    return ud_raise(comm, error);
 }
 
 /* Agrees on the dead, and lists the other ranks. Returns an error class. */
-static int agree_on_survivors(struct ud_comm *comm, int *ranks, int *count)
+static int agree_on_survivors(struct ud_comm *state, int *ranks, int *count)
 {
     bool *dead = calloc(ud_job.size, sizeof *dead);
     uint32_t all_have_memory = ranks && dead;
     uint32_t deaths = 0;
-    int error = ud_agree(comm, &all_have_memory, &deaths);
+    int error = ud_agree(state, &all_have_memory, &deaths);
     if (!error && !(all_have_memory && ranks && dead))
         error = MPI_ERR_NO_MEM;
     for (uint32_t i = 0; !error && i < deaths; i++)
         dead[ud_deaths.log[i]] = true;
-    for (uint32_t rank = 0; !error && rank < comm->group->size; rank++)
-        if (!dead[ud_member(comm->group, rank)])
+    for (uint32_t rank = 0; !error && rank < state->group->size; rank++)
+        if (!dead[ud_member(state->group, rank)])
             ranks[(*count)++] = (int)rank;
     free(dead);
     return error;
 }
 
 /* Unlike the other constructors, MPI_Comm_create_group leaves the dead ranks out of its talk. */
-static int create(MPI_Comm handle, const int *ranks, int count, MPI_Comm *survivors)
+static int create(MPI_Comm comm, const int *ranks, int count, MPI_Comm *survivors)
 {
     enum { TAG = 0x756e };
     MPI_Group all = MPI_GROUP_NULL;
     MPI_Group live = MPI_GROUP_NULL;
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
     struct ud_guard guard;
-    ud_guard_begin(&guard, "undying_comm_shrink", handle);
-    PMPI_Comm_group(handle, &all);
+    ud_guard_begin(&guard, "undying_comm_shrink", comm);
+    PMPI_Comm_group(comm, &all);
     PMPI_Group_incl(all, count, ranks, &live);
-    int error = PMPI_Comm_create_group(handle, live, TAG, survivors);
+    int error = PMPI_Comm_create_group(comm, live, TAG, survivors);
     PMPI_Group_free(&all);
     PMPI_Group_free(&live);
     if (!error) {
         ud_comm_adopt(*survivors);
-        PMPI_Comm_get_errhandler(handle, &handler);
+        PMPI_Comm_get_errhandler(comm, &handler);
         PMPI_Comm_set_errhandler(*survivors, handler);
         PMPI_Errhandler_free(&handler);
     }
@@ -86,19 +86,19 @@ static int create(MPI_Comm handle, const int *ranks, int count, MPI_Comm *surviv
     return error;
 }
 
-int undying_comm_shrink(MPI_Comm handle, MPI_Comm *survivors)
+int undying_comm_shrink(MPI_Comm comm, MPI_Comm *survivors)
 {
-    struct ud_comm *comm = NULL;
-    int error = enter(handle, survivors, &comm);
+    struct ud_comm *state = NULL;
+    int error = enter(comm, survivors, &state);
     if (error)
         return error;
     *survivors = MPI_COMM_NULL;
-    int *ranks = malloc(comm->group->size * sizeof *ranks);
+    int *ranks = malloc(state->group->size * sizeof *ranks);
     int count = 0;
     if (!ud_job.plays_dead)
-        error = agree_on_survivors(comm, ranks, &count);
+        error = agree_on_survivors(state, ranks, &count);
     ud_leave();
-    error = count ? create(handle, ranks, count, survivors) : ud_raise(handle, error);
+    error = count ? create(comm, ranks, count, survivors) : ud_raise(comm, error);
     free(ranks);
     return error;
 }

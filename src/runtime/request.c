@@ -15,10 +15,10 @@ void (*ud_on_requests_closed)(void);
 static struct undying_request *all_requests, *free_requests;
 static _Thread_local uint32_t idle_tests __attribute__((tls_model("initial-exec")));
 
-int ud_raise(MPI_Comm comm, int error)
+void ud_call_error_handler(MPI_Comm comm, int error)
 {
-    if (error == MPI_SUCCESS || comm == UD_FORGIVING)
-        return error;
+    if (comm == UD_FORGIVING)
+        return;
     comm = comm == MPI_COMM_NULL ? MPI_COMM_WORLD : comm;
     if (error == UNDYING_ERR_PROC_FAILED && ud_job.record && ud_job.record->stage == UD_OUSTED) {
         /* An abort would take the survivors with it, and they have gone on without this rank. */
@@ -31,7 +31,6 @@ int ud_raise(MPI_Comm comm, int error)
         PMPI_Errhandler_free(&handler);
     }
     PMPI_Comm_call_errhandler(comm, error);
-    return error;
 }
 
 void ud_write_empty_status(MPI_Status *status)

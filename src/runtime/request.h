@@ -36,7 +36,7 @@ int ud_ibcast(const struct ud_call *call, struct undying_request **request);
 
 /* `parents` is the user's own tree, by rank, and is taken over; or NULL. */
 int ud_bcast_init(const struct ud_call *call, MPI_Info info, uint32_t *parents,
-                  struct undying_request **request);
+                  struct undying_request **made);
 int ud_start(struct undying_request *request);
 int ud_free(struct undying_request *request);
 
@@ -51,8 +51,16 @@ void ud_tested_in_vain(void);
  * raising it, and the communicator to raise it on. */
 int ud_complete(struct undying_request *request, MPI_Comm *comm);
 
+void ud_call_error_handler(MPI_Comm comm, int error);
+
 /* Calls the error handler unless `error` is MPI_SUCCESS, and returns `error`. */
-int ud_raise(MPI_Comm comm, int error);
+static inline int ud_raise(MPI_Comm comm, int error)
+{
+    if (error)
+        ud_call_error_handler(comm, error);
+    return error;
+}
+
 void ud_write_empty_status(MPI_Status *status);
 
 static inline void ud_empty_status(MPI_Status *status)

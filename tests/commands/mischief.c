@@ -21,7 +21,8 @@ static bool is_up_to(const char *mischief)
 int clock_gettime(clockid_t clock, struct timespec *time) // NOLINT(*-parameter-name)
 {
     static __typeof__(clock_gettime) *real;
-    real = real ? real : dlsym(RTLD_NEXT, "clock_gettime");
+    if (!real)
+        real = dlsym(RTLD_NEXT, "clock_gettime");
     int result = real(clock, time);
     time->tv_sec += clock == CLOCK_REALTIME && is_up_to("clock") ? 3600 : 0;
     return result;
