@@ -91,8 +91,7 @@ static void cast_c(enum form form, void *bytes, MPI_Count size)
 void datatypes(void)
 {
     static const int counts[] = {1, 4, 5, 64, 65, 1024, 1025, 70001};
-    EACH_FORM(form)
-    {
+    for (enum form form = BCAST; form <= PERSISTENT; form++) {
         for (size_t i = 0; i < sizeof counts / sizeof *counts; i++)
             for (int turn = 0; turn < LAYOUTS; turn++)
                 one_signature(form, (enum layout)((rank + turn) % LAYOUTS), counts[i],

@@ -158,8 +158,7 @@ void lifetimes(void)
 void intercommunicators(void)
 {
     MPI_Comm both = new_intercommunicator();
-    EACH_FORM(form)
-    {
+    for (enum form form = BCAST; form <= PERSISTENT; form++) {
         void *bytes = payload(1000, form, rank == 0);
         cast(form, bytes, 1000, MPI_BYTE, rank ? 0 : MPI_ROOT, both);
         verify(bytes, 1000, form);

@@ -50,8 +50,7 @@ void exercise(MPI_Comm comm, size_t size)
     int members = 0;
     MPI_Comm_rank(comm, &own);
     MPI_Comm_size(comm, &members);
-    EACH_FORM(form)
-    {
+    for (enum form form = BCAST; form <= PERSISTENT; form++) {
         int root = (int)form % members;
         void *bytes = payload(size, size + form, own == root);
         cast(form, bytes, (int)size, MPI_BYTE, root, comm);

@@ -249,6 +249,6 @@ void progress(void)
     for (int i = 0; i < 8; i++)
         advances_while_blocked(i % 2 ? IBCAST : PERSISTENT, i == 0 || i == 7 ? 8 : BEYOND_WINDOW,
                                i / 2 % 2, i / 4);
-    EACH_FORM(form)
-    advances_the_mpi(form);
+    for (enum form form = BCAST; form <= PERSISTENT; form++)
+        advances_the_mpi(form);
 }

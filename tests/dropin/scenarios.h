@@ -4,7 +4,6 @@
 
 #include "tests/harness/rank.h"
 
-#define EACH_FORM(form) for (enum form form = BCAST; (form) <= PERSISTENT; (form)++)
 #define OK(call) CHECK((call) == MPI_SUCCESS)
 
 enum { BEYOND_WINDOW = 12 << 20 };
