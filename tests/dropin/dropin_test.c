@@ -6,6 +6,7 @@
 
 #define HERE "tests/dropin/"
 #define RANKS HERE "ranks "
+#define NO_LEAK_CHECK "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0 "
 #define PASSED "passed to the MPI"
 
 enum { BRIEF = 9 }; /* broadcasts a rank in the scenario of that name */
@@ -36,7 +37,8 @@ static const struct result *with_stats(struct job job)
 static const struct result *expect_served(int way, struct job job)
 {
     job.nodes = ways[way].nodes;
-    job.environment = text("UNDYING_TRANSPORT=%s", ways[way].transport);
+    job.environment = text("UNDYING_TRANSPORT=%s %s", ways[way].transport,
+                           job.environment ? job.environment : "");
     const struct result *result = with_stats(job);
     expect_that(result, occurrences(result, ways[way].named) == job.ranks);
     expect_that(result, statistic(result, "served") > 0 && statistic(result, PASSED) == 0);
@@ -91,13 +93,15 @@ Test(communicators, come_and_go_without_growth)
     }
 }
 
-/* Only a link over the MPI takes one for itself. */
+/* Only a link over the MPI takes one for itself. MPICH leaks the attributes of the duplicate that
+ * it refuses. */
 Test(communicators, are_as_many_as_the_mpi_allows)
 {
     long alone = statistic(expect_success((struct job){RANKS "hoard", 2, .launch = PLAIN}, 2),
                            "communicators");
     for (int way = 0; way < PURE_WAYS; way++) {
-        const struct result *result = expect_served(way, (struct job){RANKS "hoard", 2});
+        const struct result *result =
+            expect_served(way, (struct job){RANKS "hoard", 2, .environment = NO_LEAK_CHECK});
         expect_that(result,
                     alone > 2000 && statistic(result, "communicators") >= alone - (way == 1));
     }
@@ -157,9 +161,9 @@ Test(other_programs, get_no_library_handler_thread_or_descriptor)
 
 Test(other_programs, such_as_the_launcher_pass_the_interposer_on)
 {
-    const struct result *result =
-        run_shell(120, "UNDYING_STATS=1 %s LD_PRELOAD=$PWD/" INTERPOSER " %s -n 2 " RANKS "brief",
-                  SANITIZED ? "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0" : "", mpiexec);
+    const struct result *result = run_shell(
+        120, NO_LEAK_CHECK "UNDYING_STATS=1 LD_PRELOAD=$PWD/" INTERPOSER " %s -n 2 " RANKS "brief",
+        mpiexec);
     expect_that(result, result->status == 0 && statistic(result, "served") == 2L * BRIEF);
 }
 
@@ -234,10 +238,11 @@ Test(languages, python_is_served)
         3, 0);
 }
 
-/* The MPIs themselves are kept off what is taken away. */
+/* The MPIs themselves are kept off what is taken away. Behind another malloc, the leak checker
+ * cannot tell the dynamic linker's allocations. */
 #define SELF_SUFFICIENT                                                                            \
     "UCX_TLS=self,sysv MPIR_CVAR_CH4_CMA_ENABLE=0 OMPI_MCA_smsc=^cma "                             \
-    "OMPI_MCA_btl_sm_backing_directory=$HOME "
+    "OMPI_MCA_btl_sm_backing_directory=$HOME " NO_LEAK_CHECK
 
 /* Whatever path the ranks take, they take it together.
  */
