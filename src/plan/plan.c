@@ -90,17 +90,23 @@ static void add_gossip(struct draft *draft, const struct circle *circle)
 
 /* Right and left by turns. That closes the same gaps as going one way, and a wider one from both
  * ends at once. */
+/* No death can keep the data from the root's children, this rank's own, or its parent. */
+static bool is_covered(const struct draft *draft, const struct circle *circle, uint32_t position)
+{
+    if (position == 0 || draft->shape->gossip_rounds)
+        return position == 0;
+    struct ud_span span = {&draft->shape->tree, circle->size, circle->origin};
+    uint32_t parent = ud_tree_parent(&span, position);
+    return parent == 0 || parent == circle->position ||
+           process_at(circle, position) == draft->schedule.parent;
+}
+
 static void add_opportunistic(struct draft *draft, const struct circle *circle)
 {
     for (uint32_t i = 1; i <= draft->shape->distance && i < circle->size; i++) {
         uint32_t position = neighbour(circle, i % 2 ? (i + 1) / 2 : -(int64_t)(i / 2));
-        uint32_t process = process_at(circle, position);
-        bool covered =
-            position == 0 ||
-            (!draft->shape->gossip_rounds &&
-             (process == draft->schedule.parent || ud_list_has(&draft->list[SENDS], process)));
-        if (!covered && !dead_at(circle, position))
-            ud_list_add(&draft->list[CORRECTIONS], process);
+        if (!is_covered(draft, circle, position) && !dead_at(circle, position))
+            ud_list_add(&draft->list[CORRECTIONS], process_at(circle, position));
     }
 }
 

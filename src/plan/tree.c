@@ -17,14 +17,6 @@ void ud_list_add(struct ud_list *list, uint32_t item)
     list->items[list->count++] = item;
 }
 
-bool ud_list_has(const struct ud_list *list, uint32_t item)
-{
-    for (uint32_t i = 0; i < list->count; i++)
-        if (list->items[i] == item)
-            return true;
-    return false;
-}
-
 /* The binomial, Lamé and LogP-optimal trees are one family. Every reached position sends once
  * every `gap`, a message colours its receiver `hop` later, and positions are numbered in the order
  * in which they are reached. Lamé's order k is hop = k and gap = 1; binomial is order 1. */
@@ -169,22 +161,4 @@ struct ud_extent ud_tree_extent(const struct ud_span *span)
     uint32_t last = wave.steps - 1;
     uint32_t waits = (last - wave.hop) / wave.gap;
     return (struct ud_extent){{last / wave.hop, last % wave.hop / wave.gap}, {1, waits}, waits + 1};
-}
-
-uint32_t ud_tree_stray(const uint32_t *parents, uint32_t size, uint32_t root, uint32_t *scratch,
-                       bool *in_cycle)
-{
-    /* Each walk marks its path and stops at a marked rank. Earlier walks all found the root. */
-    scratch[root] = UD_NOBODY;
-    for (uint32_t start = 0; start < size; start++) {
-        uint32_t rank = start;
-        while (!scratch[rank] && parents[rank] != UD_NOBODY) {
-            scratch[rank] = start + 1;
-            rank = parents[rank];
-        }
-        *in_cycle = scratch[rank] == start + 1;
-        if (*in_cycle || !scratch[rank])
-            return rank;
-    }
-    return UD_NOBODY;
 }

@@ -12,7 +12,6 @@ struct ud_list {
 };
 
 void ud_list_add(struct ud_list *list, uint32_t item);
-bool ud_list_has(const struct ud_list *list, uint32_t item);
 
 /* A tree over `size` positions. A given tree is stated in ranks, so it needs the root's. */
 struct ud_span {
@@ -35,11 +34,6 @@ struct ud_extent {
     uint32_t fan_out; /* the most children */
 };
 struct ud_extent ud_tree_extent(const struct ud_span *span);
-
-/* The first rank that `parents` does not lead to `root` from, or UD_NOBODY. `in_cycle` tells
- * whether that rank is its own ancestor. `scratch` has `size` zeroed entries. */
-uint32_t ud_tree_stray(const uint32_t *parents, uint32_t size, uint32_t root, uint32_t *scratch,
-                       bool *in_cycle);
 
 /* SplitMix64's finaliser: a bijection that scatters neighbouring inputs. */
 static inline uint64_t ud_mix(uint64_t x)

@@ -4,6 +4,14 @@
 
 #include "src/sim/support.h"
 
+static bool has(const struct ud_list *list, uint32_t item)
+{
+    for (uint32_t i = 0; i < list->count; i++)
+        if (list->items[i] == item)
+            return true;
+    return false;
+}
+
 static const struct ud_tree trees[] = {
     {.kind = UD_BINOMIAL},
     {.kind = UD_BINOMIAL_IN_ORDER},
@@ -43,7 +51,7 @@ Test(tree, spans_and_parent_inverts_children)
                     uint32_t child = children.items[i];
                     sound &= child > position && child < size &&
                              ud_tree_parent(&span, child) == position &&
-                             !ud_list_has(&(struct ud_list){children.items, .count = i}, child);
+                             !has(&(struct ud_list){children.items, .count = i}, child);
                 }
                 edges += children.count;
                 sound &= children.count <= ud_tree_extent(&span).fan_out;
@@ -62,7 +70,7 @@ Test(tree, holds_at_the_largest_size)
         for (int i = 0; i < 50; i++) {
             uint32_t position = i ? 1 + ud_roll(&dice, UD_MAX_RANKS - 1) : UD_MAX_RANKS - 1;
             struct ud_list siblings = children_of(&span, ud_tree_parent(&span, position));
-            cr_assert(ud_list_has(&siblings, position), "tree %td, %u", tree - trees, position);
+            cr_assert(has(&siblings, position), "tree %td, %u", tree - trees, position);
             free(siblings.items);
         }
     }
@@ -151,17 +159,6 @@ Test(tree, given_is_rotated_to_its_root)
     struct ud_span span = {&tree, 4, 2};
     cr_assert_eq(ud_tree_parent(&span, 2), 1);
     struct ud_list children = children_of(&span, 0);
-    cr_assert(children.count == 2 && ud_list_has(&children, 1) && ud_list_has(&children, 3));
+    cr_assert(children.count == 2 && has(&children, 1) && has(&children, 3));
     free(children.items);
-}
-
-Test(tree, stray_names_a_cycle_or_a_second_root)
-{
-    bool cycle = false;
-    const uint32_t sound[] = {UD_NOBODY, 3, 0, 2};
-    const uint32_t looped[] = {UD_NOBODY, 2, 3, 2};
-    const uint32_t cut[] = {UD_NOBODY, 0, 3, UD_NOBODY};
-    cr_assert_eq(ud_tree_stray(sound, 4, 0, (uint32_t[4]){0}, &cycle), UD_NOBODY);
-    cr_assert(ud_tree_stray(looped, 4, 0, (uint32_t[4]){0}, &cycle) == 2 && cycle);
-    cr_assert(ud_tree_stray(cut, 4, 0, (uint32_t[4]){0}, &cycle) == 3 && !cycle);
 }

@@ -30,7 +30,7 @@ static const struct use {
     {"sim --runs 1000000000", 2, "more than 1000000 runs"},
     {"sim --format timeline", 2, "at most 128"},
     {"sim --test every_death --ranks 6", 2, "allowed: 2 to 5"},
-    {"plan -n 8 --dissemination binomial --root 1 --format csv", 0, "\n2,1,4 6,3,,1,"},
+    {"plan -n 8 --dissemination binomial --root 1 --format csv", 0, "\n3,1,7,4,,1,"},
     {"plan -n 1000000 --rank 0", 0, "tree_optimal with a hop of 4 gaps"},
     {"plan -n 8 --ranks-per-node 4 --format dot", 0, "  4 -> 5 [color"},
     {"plan -n 8 --root 8", 2, "--root=8 is not a live rank"},

@@ -149,13 +149,14 @@ static uint32_t check_plans(const struct cluster *cluster, uint32_t root, uint64
 {
     struct ud_roster *roster = ud_roster_new(&(struct ud_members){
         .size = cluster->ranks, .places = cluster->found, .dead = cluster->dead});
-    struct ud_wishes wishes = {.dissemination = UD_AUTO,
-                               .correction = correction,
-                               .k = UD_CHOOSE,
-                               .distance = 2,
-                               .gossip_rounds = UD_CHOOSE,
-                               .chunk = UD_CHOOSE,
-                               .network = {2000, 500, 500, 1000000000}};
+    struct ud_wishes wishes = {
+        .dissemination = UD_AUTO,
+        .correction = correction,
+        .k = UD_CHOOSE,
+        .distance = 2,
+        .gossip_rounds = UD_CHOOSE,
+        .chunk = UD_CHOOSE,
+        .network = {0, 0, 500, 1000000000}}; /* deep trees, which need correction */
     uint32_t nodes = ud_roster_nodes(roster);
     struct ud_shape shape =
         ud_choose_shape(&wishes, cluster->ranks, nodes, ud_size_class(&wishes, nodes, bytes));
