@@ -58,9 +58,18 @@ for name in "${names[@]}"; do
 done
 
 # Open MPI knows nodes only as hosts, so this stands in for ssh and starts each one here.
-# shellcheck disable=SC2016
-printf '#!/bin/sh\nwhile [ "${1#-}" != "$1" ]; do shift; done\nshift\nexec sh -c "$*"\n' >"$work/agent"
-chmod +x "$work/agent"
+cat >"$work/agent" <<'END'
+#!/bin/sh
+while [ "${1#-}" != "$1" ]; do shift; done
+exec unshare --uts sh -c "hostname $1; $(shift && echo "$*")"
+END
+# It refuses to reach hosts over the loopback interface, so it gets a private network for them.
+cat >"$work/private" <<'END'
+#!/bin/sh
+ip link set lo up && ip link add bridge0 up type bridge && ip link add up master bridge0 type veth &&
+    ip link set veth0 up && ip address add 10.99.0.1/24 dev bridge0 && exec "$@"
+END
+chmod +x "$work/agent" "$work/private"
 
 # options MPI RANKS NODES: what the launcher needs for that layout, one word a line.
 options() {
@@ -76,9 +85,9 @@ options() {
     if (($3 == $2)); then
         printf -- '--mca\n%s\n%s\n' pml ob1 btl tcp,self coll ^xhc,sm,han
     elif (($3 > 1)); then
-        printf -- '--mca\n%s\n%s\n' pml ob1 btl sm,tcp,self mpi_yield_when_idle 1
-        printf -- '--prtemca\n%s\n%s\n' plm_ssh_agent "$work/agent" plm_ssh_no_tree_spawn 1 oob_tcp_if_include lo prte_if_include lo
-        printf '%s\n' --host "$(seq -s, -f "127.0.0.%g:$(($2 / $3))" 2 $(($3 + 1)))"
+        printf -- '--mca\n%s\n%s\n' pml ob1 btl sm,tcp,self btl_tcp_if_include bridge0 mpi_yield_when_idle 1
+        printf -- '--prtemca\n%s\n%s\n' plm_ssh_agent "$work/agent" plm_ssh_no_tree_spawn 1
+        printf '%s\n' --host "$(seq -s, -f "node%g:$(($2 / $3))" "$3")"
     fi
 }
 
@@ -92,6 +101,7 @@ contend() {
     undying-*) command=("$work/prefix/bin/undying" run "${command[@]}" --) ;;
     *) command=("$(launcher "$mpi")" "${command[@]}" "${ulfm[@]}") ;;
     esac
+    ! is_open_mpi "$mpi" || (($3 == 1 || $3 == $2)) || command=(unshare --map-root-user --net "$work/private" "${command[@]}")
     if timeout -k 5 "${limit:-120}" "${command[@]}" "$work/$4.$mpi" "${@:5}" </dev/null >"$work/run" 2>"$work/errors" ||
         [[ $contender != undying* && -s $work/run ]]; then
         grep -E '^[a-z-]+,[a-z-]+,' "$work/run" | sed "s/^/$label,$round,$contender,/" >>"$out/raw.csv"

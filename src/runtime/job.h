@@ -97,6 +97,10 @@ void ud_dispatch(const struct ud_frame *frame);
 void ud_progress(void);
 void ud_do_chores(void);
 
+/* Polls the link, whose frames only leave while it is polled. True once the application may go:
+ * when they have left, or their peers are so slow that the thread takes over. */
+bool ud_flush(void);
+
 /* One pass over everything, for whoever has no particular request to drive. */
 void ud_poll_all(void);
 

@@ -8,6 +8,8 @@
 /* Idle polls: between two looks at the clock and at the MPI, and before the core is offered up. */
 enum { POLLS_PER_CHORE = 256, POLLS_BEFORE_YIELD = 4096 };
 
+#define FLUSH_PATIENCE UD_MILLISECOND
+
 struct ud_job ud_job = {.lock.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 static uint32_t next_ring;
@@ -85,6 +87,24 @@ void ud_progress(void)
         ud_shm_answer_bell(ud_job.shm, drain);
     if (ud_job.link && ud_link_poll(ud_job.link))
         ud_job.arrivals++;
+}
+
+bool ud_flush(void)
+{
+    static ud_time stalled_since;
+    uint32_t before = ud_job.link->unsent;
+    ud_progress();
+    if (ud_job.link->unsent != before || !before)
+        stalled_since = 0;
+    if (!ud_job.link->unsent)
+        return true;
+    ud_time now = ud_now();
+    stalled_since = stalled_since ? stalled_since : now;
+    if (now - stalled_since < FLUSH_PATIENCE ||
+        (ud_job.engine.unattended && ud_job.link->unposted_finals))
+        return false;
+    ud_thread_wake();
+    return true;
 }
 
 void ud_do_chores(void)

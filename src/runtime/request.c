@@ -169,6 +169,11 @@ static inline struct ud_channel *launch_one_shot(struct ud_comm *comm, int root,
     return channel;
 }
 
+static inline bool has_unsent(void)
+{
+    return ud_job.link && ud_job.link->unsent;
+}
+
 /* Reads no further than this transfer needs: what comes after it can stay in the writer's window.
  * A channel stays open for as long as one of its transfers is not done. */
 static inline bool poll(const struct ud_channel *channel, const struct ud_transfer *transfer)
@@ -177,12 +182,12 @@ static inline bool poll(const struct ud_channel *channel, const struct ud_transf
     while (!transfer->done && channel->source != UD_NO_MATE &&
            ud_shm_read(ud_job.shm, channel->source, &frame))
         ud_dispatch(&frame);
-    if (transfer->done && !ud_job.engine.unattended)
-        return true;
-    if (!transfer->done && channel->source != UD_NO_MATE)
-        ud_shm_expect(ud_job.shm, channel->source, transfer->size);
-    ud_progress();
-    return transfer->done && !(ud_job.link && ud_job.link->unposted_finals);
+    if (!transfer->done) {
+        if (channel->source != UD_NO_MATE)
+            ud_shm_expect(ud_job.shm, channel->source, transfer->size);
+        ud_progress();
+    }
+    return transfer->done && (!has_unsent() || ud_flush());
 }
 
 static inline void wait_for(const struct ud_channel *channel, const struct ud_transfer *transfer)
@@ -192,12 +197,15 @@ static inline void wait_for(const struct ud_channel *channel, const struct ud_tr
     if (!transfer->done && channel->source != UD_NO_MATE && !ud_job.crowded)
         ud_shm_hold_back(ud_job.shm, transfer->size);
     uint32_t idle = 0;
-    uint64_t moved = 0;
+    uint64_t arrivals = ud_job.arrivals;
     do {
-        idle = moved == transfer->moved ? idle : 0;
-        moved = transfer->moved;
+        bool busy = arrivals != ud_job.arrivals;
+        arrivals = ud_job.arrivals;
         ud_leave();
-        ud_relax(&idle);
+        if (busy)
+            idle = 0;
+        else
+            ud_relax(&idle);
         ud_enter();
     } while (!poll(channel, transfer));
 }
@@ -260,8 +268,7 @@ static inline int enter_request(const struct ud_call *call, bool persistent,
 static inline void leave_started(struct undying_request *request)
 {
     request->active = true;
-    request->settled =
-        request->transfer.done && !request->transfer.fault && !ud_job.engine.unattended;
+    request->settled = request->transfer.done && !request->transfer.fault && !has_unsent();
     request->error = MPI_SUCCESS;
     ud_leave();
     if (request->transfer.size >= WORTH_WAKING && !request->settled)

@@ -34,7 +34,7 @@ static bool is_awaited(void)
     LIST_FOREACH (stream, &ud_job.engine.timers, timer)
         if (stream->oldest)
             return true;
-    return false;
+    return ud_job.link && ud_job.link->unsent;
 }
 
 /* Until the frames stop coming, or the application is back. True if any came. */

@@ -14,7 +14,8 @@ struct ud_waiting {
 struct ud_peer {
     LIST_ENTRY(ud_peer) backlogged;
     struct ud_waitings backlog;
-    uint32_t process, waiting, weight;
+    uint32_t process, waiting, weight, large;
+    bool forgotten;
 };
 
 bool ud_link_init(struct ud_link *link, const struct ud_carrier *carrier,
@@ -65,7 +66,12 @@ static uint32_t weight_of(const struct ud_packet *packet)
 void ud_link_sent(struct ud_link *link, struct ud_packet *packet)
 {
     link->events++;
-    link->peers[packet->to]->weight -= weight_of(packet);
+    struct ud_peer *peer = link->peers[packet->to];
+    peer->weight -= weight_of(packet);
+    if (weight_of(packet) == LARGE_WEIGHT && peer->large) {
+        peer->large--;
+        link->unsent--;
+    }
     if (packet->loan.bytes) {
         --*packet->loan.loans;
         link->may_borrow++;
@@ -111,6 +117,8 @@ static bool post(struct ud_link *link, struct ud_peer *peer, const struct ud_fra
         memcpy(packet->payload, frame->payload.bytes, length);
     }
     peer->weight += weight_of(packet);
+    peer->large += weight_of(packet) == LARGE_WEIGHT;
+    link->unsent += weight_of(packet) == LARGE_WEIGHT;
     LIST_INSERT_HEAD(&link->under_way, packet, list);
     if (link->carrier->post(link, packet))
         return true;
@@ -135,6 +143,7 @@ static void enqueue(struct ud_link *link, struct ud_peer *peer, const struct ud_
     else
         STAILQ_INSERT_TAIL(&peer->backlog, waiting, queue);
     link->unposted_finals += final;
+    link->unsent++;
     if (!peer->waiting++)
         LIST_INSERT_HEAD(&link->backlogged, peer, backlogged);
 }
@@ -143,6 +152,7 @@ static void dequeue(struct ud_link *link, struct ud_peer *peer)
 {
     struct ud_waiting *waiting = STAILQ_FIRST(&peer->backlog);
     link->unposted_finals -= (waiting->frame.header.flags & UD_FINAL) != 0;
+    link->unsent--;
     STAILQ_REMOVE_HEAD(&peer->backlog, queue);
     STAILQ_INSERT_HEAD(&link->spare_waitings, waiting, queue);
     if (!--peer->waiting)
@@ -158,7 +168,7 @@ void ud_link_send(struct ud_link *link, uint32_t to, const struct ud_frame *fram
         *peer = (struct ud_peer){.process = to};
         STAILQ_INIT(&peer->backlog);
     }
-    if (peer->waiting || !post(link, peer, frame))
+    if ((peer->waiting || !post(link, peer, frame)) && !peer->forgotten)
         enqueue(link, peer, frame);
 }
 
@@ -176,6 +186,12 @@ bool ud_link_poll(struct ud_link *link)
 
 void ud_link_forget(struct ud_link *link, uint32_t process)
 {
-    for (struct ud_peer *peer = link->peers[process]; peer && peer->waiting;)
+    struct ud_peer *peer = link->peers[process];
+    if (!peer)
+        return;
+    while (peer->waiting)
         dequeue(link, peer);
+    link->unsent -= peer->large;
+    peer->large = 0;
+    peer->forgotten = true;
 }

@@ -48,6 +48,7 @@ struct ud_link {
     uint64_t events;  /* sends finished and packets come */
     uint64_t refused; /* foreign or malformed packets */
     uint32_t unposted_finals;
+    uint32_t unsent; /* frames to live peers that need more polls to leave: waiting or large ones */
     uint32_t may_borrow; /* more payloads; 0 from the start if the carrier cannot gather */
 
     struct ud_peer **peers; /* by process, made on first use */
@@ -61,7 +62,7 @@ void ud_link_send(struct ud_link *link, uint32_t to, const struct ud_frame *fram
 /* True if anything happened. */
 bool ud_link_poll(struct ud_link *link);
 
-/* Drops the backlog of a dead peer. */
+/* Drops the backlog of a dead peer. Later frames to it go at once or not at all. */
 void ud_link_forget(struct ud_link *link, uint32_t process);
 
 static inline bool ud_link_is_quiet(const struct ud_link *link)
