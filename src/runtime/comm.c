@@ -213,7 +213,8 @@ struct ud_comm *ud_comm_enter(MPI_Comm handle)
         LIST_INSERT_HEAD(&all, comm, all);
         LIST_INSERT_HEAD(&by_id[comm->id % BUCKETS], comm, by_id);
     }
-    return *cache_line_of(handle) = comm;
+    comm->cache_line = cache_line_of(handle);
+    return *comm->cache_line = comm;
 }
 
 struct ud_comm *ud_comm_with_id(uint64_t id)
@@ -229,8 +230,8 @@ void ud_comm_release(struct ud_comm *comm)
 {
     if (--comm->users)
         return;
-    for (int i = 0; i < CACHED; i++)
-        cached[i] = cached[i] == comm ? NULL : cached[i];
+    if (*comm->cache_line == comm)
+        *comm->cache_line = NULL;
     LIST_REMOVE(comm, all);
     LIST_REMOVE(comm, by_id);
     destroy(comm);

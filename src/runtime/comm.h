@@ -42,7 +42,7 @@ struct ud_comm {
     bool closed;    /* opens no more streams */
     uint32_t users; /* the MPI's attribute, channels and requests */
     LIST_ENTRY(ud_comm) by_id, all;
-    struct ud_comm *next_retired;
+    struct ud_comm *next_retired, **cache_line;
     LIST_HEAD(, ud_channel) channels;
 };
 

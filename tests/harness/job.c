@@ -73,7 +73,7 @@ static const char *or_empty(const char *words)
 const struct result *run_job(struct job job)
 {
     /* Open MPI has no setting that splits a machine into nodes. */
-    const char *preload = text("%s %s %s", or_empty(job.preload),
+    const char *preload = text("%s tests/harness/libpolite.so %s %s", or_empty(job.preload),
                                job.nodes > 1 && is_open_mpi ? "tests/harness/libcliques.so" : "",
                                job.launch == PRELOADED ? INTERPOSER : "");
     const char *launcher = job.launch == SUPERVISED ? UNDYING " run" : mpiexec;

@@ -118,7 +118,9 @@ long resident_kib(void)
     FILE *file = fopen("/proc/self/statm", "r");
     CHECK(file && fgets(line, sizeof line, file));
     fclose(file);
-    return strtol(strchr(line, ' '), NULL, 10) * sysconf(_SC_PAGESIZE) / 1024;
+    char *rest = NULL;
+    long resident = strtol(strchr(line, ' '), &rest, 10);
+    return (resident - strtol(rest, NULL, 10)) * sysconf(_SC_PAGESIZE) / 1024;
 }
 
 static int through_mpi(enum form form, void *buffer, int count, int root, MPI_Comm comm, bool poll)

@@ -36,6 +36,8 @@ bool holds(const void *buffer, size_t size, uint64_t seed);
 int class_of(int error);
 double seconds(void);
 void pause_for(double duration);
+
+/* Without shared memory, whose size is fixed and whose pages count once they are touched. */
 long resident_kib(void);
 
 enum form { BCAST, IBCAST, PERSISTENT, API_BCAST, API_IBCAST, API_PERSISTENT, FORMS };
