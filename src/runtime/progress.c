@@ -124,7 +124,7 @@ void ud_poll_all(void)
     enum { MAX_SOURCES = 16 };
     uint16_t sources[MAX_SOURCES];
     int count = 1;
-    sources[0] = ud_job.shm ? (uint16_t)(next_ring++ % ud_job.mate_count) : UD_NO_MATE;
+    sources[0] = (uint16_t)(ud_job.shm ? next_ring++ % ud_job.mate_count : UD_NO_MATE);
     const struct ud_stream *stream = NULL;
     LIST_FOREACH (stream, &ud_job.engine.timers, timer) {
         uint16_t source = ((const struct ud_channel *)stream)->source;

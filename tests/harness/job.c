@@ -39,6 +39,9 @@ static void prepare_environment(void)
         {"ASAN_OPTIONS", "verify_asan_link_order=0"},
         {"UCX_MEM_EVENTS", "no"},
         {"UCX_ERROR_SIGNALS", ""},
+#if MPICH_NUMVERSION >= 50000000 /* over UCX, its receives from any source hang between cliques */
+        {"MPIR_CVAR_CH4_NETMOD", "ofi"},
+#endif
     };
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
         setenv(settings[i][0], settings[i][1], false);
