@@ -1,6 +1,8 @@
 /* The end of the job. Mostly the MPI's own MPI_Finalize ends the library, through an attribute. But
  * after a death it hangs or aborts, so under `undying run` the survivors leave it out. And once it
  * has begun, the library's thread must not be inside the MPI any more. */
+#include <errno.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -45,10 +47,11 @@ static void delete_self_attributes(void)
     }
 }
 
-static void *finalize_mpi(void *unused)
+static void *finalize_mpi(void *done)
 {
     PMPI_Finalize();
-    return unused;
+    sem_post(done);
+    return NULL;
 }
 
 /* A rank can still die while the others are in there. So the call runs on a thread that can be left
@@ -57,8 +60,9 @@ static void try_to_finalize_mpi(void)
 {
     enum { TURNS_A_SECOND = 50 };
     const ud_time turn = 1000 * UD_MILLISECOND / TURNS_A_SECOND;
+    static sem_t done; /* TSan does not know pthread_clockjoin_np */
     pthread_t thread;
-    if (pthread_create(&thread, NULL, finalize_mpi, NULL)) {
+    if (sem_init(&done, 0, 0) || pthread_create(&thread, NULL, finalize_mpi, &done)) {
         PMPI_Finalize();
         return;
     }
@@ -67,8 +71,13 @@ static void try_to_finalize_mpi(void)
          waited += turn) {
         ud_time end = ud_now() + turn;
         struct timespec until = {(time_t)(end / 1000000000), (long)(end % 1000000000)};
-        if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until) == 0)
+        int late = 0;
+        while ((late = sem_clockwait(&done, CLOCK_MONOTONIC, &until)) && errno == EINTR)
+            continue;
+        if (!late) {
+            pthread_join(thread, NULL);
             return;
+        }
         grace -= ud_deaths.gone_count != 0;
     }
     pthread_detach(thread);
