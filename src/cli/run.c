@@ -39,7 +39,7 @@ static const struct ud_usage usage = {
 struct job {
     char token[17];
     pid_t launcher;
-    unsigned reports, survivors;
+    unsigned ranks, reports, survivors;
     unsigned finalized, expected; /* ranks that have got through MPI_Finalize, and that will */
     bool ended;                   /* by an abort, so `status` is final */
     int status;
@@ -131,7 +131,8 @@ static void take_report(struct job *job, const char *text)
     char *rest = NULL;
     long outcome = strtol(text, &rest, 10);
     int status = (int)strtol(rest, &rest, 10);
-    unsigned together = (unsigned)strtoul(rest, NULL, 10);
+    unsigned together = (unsigned)strtoul(rest, &rest, 10);
+    job->ranks = (unsigned)strtoul(rest, NULL, 10);
     job->reports++;
     if (job->ended || job->pressure)
         return;
@@ -214,7 +215,8 @@ static int verdict(const struct job *job, int launcher_status)
                                                 : WEXITSTATUS(launcher_status);
     if (job->ended || job->status)
         return job->status;
-    if (job->survivors && job->expected && job->finalized >= job->expected)
+    if (job->survivors && job->expected &&
+        (job->finalized >= job->expected || job->reports == job->ranks))
         return EXIT_SUCCESS;
     if (launcher || !job->reports)
         return launcher;

@@ -59,20 +59,32 @@ static pid_t start_rank(char **command, const sigset_t *mask)
     _exit(127);
 }
 
-/* Launchers signal the whole process group, so the rank has had the signal too. A stopped one could
- * not act on it, and would keep the job waiting. */
-static int await_rank(pid_t rank, const sigset_t *signals, bool *interrupted)
+static bool is_interruption(int signal)
 {
-    for (bool stopped = false;;) {
-        int signal = sigwaitinfo(signals, NULL);
-        *interrupted |=
-            signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+}
+
+/* Launchers signal the whole process group, so the rank has had each signal too. A stopped rank
+ * would keep the job waiting if it cannot act on one, or if it stops on its way out. Time counts in
+ * ticks, which a suspended job does not get. */
+static int await_rank(pid_t rank, const struct ud_record *record, const sigset_t *signals,
+                      bool *interrupted)
+{
+    enum { TICK = 250000000, TICKS_TO_FORGET = 20 };
+    ud_time stopped_for = 0;
+    for (int fresh = 0, stopped = false;;) {
+        int signal = sigtimedwait(signals, NULL,
+                                  fresh || stopped ? &(struct timespec){.tv_nsec = TICK} : NULL);
+        fresh = is_interruption(signal) ? TICKS_TO_FORGET : fresh - (fresh && signal < 0);
+        *interrupted = fresh;
         for (int status = 0; waitpid(rank, &status, WNOHANG | WUNTRACED | WCONTINUED) == rank;) {
             if (WIFEXITED(status) || WIFSIGNALED(status))
                 return status;
             stopped = WIFSTOPPED(status);
         }
-        if (stopped && *interrupted)
+        stopped_for = !stopped ? 0 : stopped_for + (signal < 0 ? TICK : 0);
+        if (stopped &&
+            (fresh || (record->stage >= UD_FINALIZING && stopped_for > record->silence_limit)))
             kill(rank, SIGKILL);
     }
 }
@@ -132,7 +144,7 @@ int ud_supervise_command(int argc, char **argv)
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, &usual);
     bool interrupted = false;
-    int status = await_rank(start_rank(argv + first, &usual), &signals, &interrupted);
+    int status = await_rank(start_rank(argv + first, &usual), record, &signals, &interrupted);
     enum ud_outcome outcome = judge(record, status, interrupted);
 
     int code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -145,7 +157,7 @@ int ud_supervise_command(int argc, char **argv)
     if (record->stage == UD_ABORTING && record->abort_code)
         code = record->abort_code;
     fprintf(stderr, UD_REPORT_FORMAT, UD_REPORT_MARK, argv[1], (int)outcome, code,
-            record->survivors);
+            record->survivors, record->processes);
     if (outcome == UD_DIED && record->stage != UD_OUSTED)
         ud_execute_will(record);
     if (record->stage != UD_LAUNCHED)

@@ -106,8 +106,9 @@ DUPLICATOR(Comm_idup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made, M
 #endif
 
 CONSTRUCTOR(Comm_create, (MPI_Comm comm, MPI_Group group, MPI_Comm *made), (comm, group, made))
-CONSTRUCTOR(Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made),
-            (comm, group, tag, made))
+GUARDED(Comm_create_group, ud_guard_narrow(&guard, group),
+        ud_comm_adopt(error ? MPI_COMM_NULL : *made),
+        (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made), (comm, group, tag, made))
 CONSTRUCTOR(Comm_split, (MPI_Comm comm, int color, int key, MPI_Comm *made),
             (comm, color, key, made))
 CONSTRUCTOR(Comm_split_type, (MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *made),

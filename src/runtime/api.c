@@ -208,7 +208,8 @@ int undying_request_free(undying_request *request)
     int error = MPI_SUCCESS;
     if ((*request)->comm || (*request)->active)
         error = ud_free(*request);
-    else if (!(error = PMPI_Request_free(&(*request)->passed)))
+    else if ((*request)->passed == MPI_REQUEST_NULL ||
+             !(error = PMPI_Request_free(&(*request)->passed)))
         ud_recycle(*request);
     if (!error)
         *request = UNDYING_REQUEST_NULL;

@@ -104,16 +104,13 @@ static struct ud_comm *attribute_of(MPI_Comm handle)
                : NULL;
 }
 
-/* NULL if out of memory, or if a member is `foreign` to this job, as after MPI_Comm_spawn. */
-static struct ud_group *new_group(MPI_Comm handle, bool *foreign)
+struct ud_group *ud_group_new(MPI_Group members, bool *foreign)
 {
     int size = 0;
     int rank = 0;
-    MPI_Group members = MPI_GROUP_NULL;
     MPI_Group world = MPI_GROUP_NULL;
-    PMPI_Comm_size(handle, &size);
-    PMPI_Comm_rank(handle, &rank);
-    PMPI_Comm_group(handle, &members);
+    PMPI_Group_size(members, &size);
+    PMPI_Group_rank(members, &rank);
     PMPI_Comm_group(MPI_COMM_WORLD, &world);
     struct ud_group *group = malloc(sizeof *group + (size_t)size * sizeof(uint32_t));
     uint32_t *processes = group ? (uint32_t *)(group + 1) : NULL;
@@ -136,7 +133,6 @@ static struct ud_group *new_group(MPI_Comm handle, bool *foreign)
                 group->processes = processes;
         }
     }
-    PMPI_Group_free(&members);
     PMPI_Group_free(&world);
     if (*foreign)
         free(group);
@@ -146,7 +142,10 @@ static struct ud_group *new_group(MPI_Comm handle, bool *foreign)
 static bool attach(MPI_Comm handle, bool collective)
 {
     bool foreign = false;
-    struct ud_group *group = new_group(handle, &foreign);
+    MPI_Group members = MPI_GROUP_NULL;
+    PMPI_Comm_group(handle, &members);
+    struct ud_group *group = ud_group_new(members, &foreign);
+    PMPI_Group_free(&members);
     if (foreign)
         return false;
     struct ud_comm *comm = group ? new_comm(0, group) : NULL;

@@ -75,6 +75,9 @@ static inline uint32_t ud_member(const struct ud_group *group, uint32_t rank)
 bool ud_comms_open(void);
 void ud_comms_close(void);
 
+/* NULL if out of memory, or if a member is `foreign` to this job, as after MPI_Comm_spawn. */
+struct ud_group *ud_group_new(MPI_Group members, bool *foreign);
+
 /* Gives a new communicator its id; collective over it. One that the library cannot serve gets none,
  * on all ranks alike. */
 void ud_comm_adopt(MPI_Comm handle);

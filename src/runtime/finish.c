@@ -46,6 +46,10 @@ static void meet_as_survivors(void)
     uint32_t flag = 0;
     uint32_t deaths = 0;
     ud_enter();
+    if (ud_job.record && !ud_job.evicted) {
+        ud_job.record->silence_limit = ud_job.settings.silence_limit;
+        ud_job.record->stage = UD_FINALIZING;
+    }
     int error = ud_agree(NULL, &flag, &deaths);
     if (ud_job.record && !error) {
         ud_job.record->survivors = ud_job.size - ud_deaths.gone_count;

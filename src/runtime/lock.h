@@ -22,11 +22,14 @@ struct ud_lock {
 /* Call before the library's thread starts. Until then the lock is a plain mutex. */
 void ud_lock_bias(struct ud_lock *lock, bool one_thread);
 
+static inline uint32_t ud_lock_visits(const struct ud_lock *lock)
+{
+    return atomic_load_explicit(&lock->visits, memory_order_relaxed);
+}
+
 static inline void ud_lock_enter(struct ud_lock *lock)
 {
-    atomic_store_explicit(&lock->visits,
-                          atomic_load_explicit(&lock->visits, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
+    atomic_store_explicit(&lock->visits, ud_lock_visits(lock) + 1, memory_order_relaxed);
     if (lock->biased) {
         atomic_store_explicit(&lock->inside, true, memory_order_relaxed);
         atomic_signal_fence(memory_order_seq_cst); /* membarrier makes this a full fence */

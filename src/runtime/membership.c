@@ -50,9 +50,11 @@ static void mark_dead(uint32_t process)
         ud_link_forget(ud_job.link, process);
 }
 
+/* A ring would lose the news to a lap. */
 static void tell(uint32_t to, uint32_t dead)
 {
-    ud_post_news(to, (struct ud_header){.kind = UD_DEATH, .request = dead});
+    uint8_t flags = ud_job.mate_of[to] == UD_NO_MATE ? 0 : UD_FINAL;
+    ud_post_news(to, (struct ud_header){.kind = UD_DEATH, .flags = flags, .request = dead});
 }
 
 /* To the first process that is left at each power of two along the ring. */

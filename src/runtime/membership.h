@@ -49,11 +49,15 @@ ud_time ud_last_late_vote(void);
  * calls waits too long on a communicator with a dead rank. */
 struct ud_guard {
     const char *call;
-    struct ud_comm *comm; /* NULL: any death may hold the call up */
+    const uint32_t *processes; /* those that the call waits for; NULL: the first `size` */
+    uint32_t size;
+    struct ud_group *narrowed;
     ud_time waited;
     LIST_ENTRY(ud_guard) all;
 };
 void ud_guard_begin(struct ud_guard *guard, const char *call, MPI_Comm comm);
+/* For a call that involves only some members of the communicator. */
+void ud_guard_narrow(struct ud_guard *guard, MPI_Group members);
 void ud_guard_end(struct ud_guard *guard);
 
 /* With the lock. */

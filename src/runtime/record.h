@@ -10,9 +10,10 @@
 
 enum ud_stage {
     UD_LAUNCHED,
-    UD_RUNNING,  /* the others can go on without this rank */
-    UD_OUSTED,   /* evicted: it counts as dead, however it ends */
-    UD_ABORTING, /* the job is to end */
+    UD_RUNNING,    /* the others can go on without this rank */
+    UD_OUSTED,     /* evicted: it counts as dead, however it ends */
+    UD_ABORTING,   /* the job is to end */
+    UD_FINALIZING, /* it may have voted to end, and then nobody would evict it */
     UD_FINALIZED,
 };
 
@@ -28,7 +29,8 @@ struct ud_will {
 
 struct ud_record {
     _Atomic int stage;
-    uint32_t process;
+    uint32_t process, processes;
+    ud_time silence_limit;
     uint32_t survivors; /* as of MPI_Finalize */
     int abort_code;
     struct ud_will will;

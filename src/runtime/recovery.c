@@ -73,6 +73,7 @@ static int create(MPI_Comm comm, const int *ranks, int count, MPI_Comm *survivor
     ud_guard_begin(&guard, "undying_comm_shrink", comm);
     PMPI_Comm_group(comm, &all);
     PMPI_Group_incl(all, count, ranks, &live);
+    ud_guard_narrow(&guard, live);
     int error = PMPI_Comm_create_group(comm, live, TAG, survivors);
     PMPI_Group_free(&all);
     PMPI_Group_free(&live);

@@ -48,7 +48,8 @@ static struct undying_request *new_request(void)
     if (request) {
         free_requests = request->next_free;
     } else if ((request = malloc(sizeof *request))) {
-        *request = (struct undying_request){.token = MPI_REQUEST_NULL, .next = all_requests};
+        *request = (struct undying_request){
+            .passed = MPI_REQUEST_NULL, .token = MPI_REQUEST_NULL, .next = all_requests};
         all_requests = request;
     }
     return request;
@@ -86,14 +87,23 @@ struct undying_request *ud_passed_request(bool persistent)
     return request;
 }
 
+/* A callback of the application's may still free a request of the C API later in MPI_Finalize. So
+ * those stay, as empty ones. */
 void ud_requests_close(void)
 {
-    for (struct undying_request *request = all_requests; request; request = all_requests) {
-        all_requests = request->next;
+    struct undying_request *request = all_requests;
+    all_requests = NULL;
+    for (struct undying_request *next = NULL; request; request = next) {
+        next = request->next;
+        bool is_held = request->comm || request->passed != MPI_REQUEST_NULL;
         recycle(request);
         if (request->token != MPI_REQUEST_NULL)
             PMPI_Request_free(&request->token);
-        free(request);
+        request->next = all_requests;
+        if (is_held)
+            all_requests = request;
+        else
+            free(request);
     }
     free_requests = NULL;
     if (ud_on_requests_closed)

@@ -178,8 +178,10 @@ int ud_start_job(MPI_Comm comm)
     ud_job.size = (uint32_t)size;
     ud_job.hidden = MPI_COMM_NULL;
     ud_job.record = open_record();
-    if (ud_job.record)
+    if (ud_job.record) {
         ud_job.record->process = ud_job.self;
+        ud_job.record->processes = ud_job.size;
+    }
 
     MPI_Comm ordered = MPI_COMM_WORLD;
     int error = comm == MPI_COMM_WORLD ? MPI_SUCCESS : PMPI_Comm_split(comm, 0, rank, &ordered);

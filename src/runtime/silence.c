@@ -11,7 +11,8 @@
 enum { PINGS_PER_LIMIT = 8 };
 
 static struct {
-    bool *answered; /* by process, during a roll call */
+    bool *answered;   /* by process, during a roll call */
+    uint32_t *pulses; /* by mate, as last seen */
     uint32_t watched;
     /* The times count only while this process runs, so a suspended job evicts nobody. */
     ud_time last_tick, awake, next_ping, heard;
@@ -21,13 +22,17 @@ static struct {
 bool ud_silence_open(void)
 {
     silence.watched = UD_NOBODY;
-    return (silence.answered = calloc(ud_job.size, sizeof(bool)));
+    silence.answered = calloc(ud_job.size, sizeof *silence.answered);
+    silence.pulses = calloc(ud_job.mate_count + 1, sizeof *silence.pulses);
+    return silence.answered && silence.pulses;
 }
 
 void ud_silence_close(void)
 {
     free(silence.answered);
+    free(silence.pulses);
     silence.answered = NULL;
+    silence.pulses = NULL;
 }
 
 void ud_silence_heard(uint32_t process)
@@ -40,8 +45,17 @@ void ud_silence_heard(uint32_t process)
     }
 }
 
+static bool has_beaten(uint16_t mate)
+{
+    uint32_t before = silence.pulses[mate];
+    return (silence.pulses[mate] = ud_shm_pulse(ud_job.shm, mate)) != before;
+}
+
+/* A mate that broadcasts a lot overwrites its answer before it is read, so its pulse counts too. */
 static void ping(uint32_t process)
 {
+    if (ud_job.mate_of[process] != UD_NO_MATE && has_beaten(ud_job.mate_of[process]))
+        ud_silence_heard(process);
     ud_post_news(process, (struct ud_header){.kind = UD_PING, .view = ud_deaths.gone_view});
 }
 
@@ -101,12 +115,16 @@ void ud_silence_tick(ud_time now)
     if (silence.awake < silence.next_ping || ud_job.record->stage == UD_FINALIZED)
         return;
     silence.next_ping = silence.awake + interval;
+    if (ud_job.shm)
+        ud_shm_beat(ud_job.shm);
 
     watch_next();
     if (!silence.calling && silence.awake - silence.heard > 2 * interval) {
         silence.calling = silence.awake;
         memset(silence.answered, false, ud_job.size);
         silence.answered[ud_job.self] = true;
+        for (uint32_t mate = 0; mate < ud_job.mate_count; mate++)
+            has_beaten((uint16_t)mate);
     }
     if (silence.calling && silence.awake - silence.calling >= limit)
         pass_verdict();

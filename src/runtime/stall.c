@@ -5,14 +5,39 @@
 
 static LIST_HEAD(, ud_guard) guards;
 
+/* A guard drives no broadcast, so it must not keep the thread from standing in. */
+static void leave_unseen(uint32_t visits)
+{
+    atomic_store_explicit(&ud_job.lock.visits, visits, memory_order_relaxed);
+    ud_leave();
+}
+
 void ud_guard_begin(struct ud_guard *guard, const char *call, MPI_Comm comm)
 {
-    *guard = (struct ud_guard){.call = ud_job.record && ud_is_serving() ? call : NULL};
+    *guard = (struct ud_guard){.call = ud_job.record && ud_is_serving() ? call : NULL,
+                               .size = ud_job.size};
     if (!guard->call)
         return;
-    if (!(guard->comm = ud_comm_enter(comm)))
+    uint32_t visits = ud_lock_visits(&ud_job.lock);
+    const struct ud_comm *state = ud_comm_enter(comm);
+    if (state) {
+        guard->size = state->group->size;
+        guard->processes = state->group->processes;
+    } else {
         ud_enter();
+    }
     LIST_INSERT_HEAD(&guards, guard, all);
+    leave_unseen(visits);
+}
+
+void ud_guard_narrow(struct ud_guard *guard, MPI_Group members)
+{
+    if (!guard->call || members == MPI_GROUP_NULL ||
+        !(guard->narrowed = ud_group_new(members, &(bool){false})))
+        return;
+    ud_enter();
+    guard->size = guard->narrowed->size;
+    guard->processes = guard->narrowed->processes;
     ud_leave();
 }
 
@@ -20,15 +45,17 @@ void ud_guard_end(struct ud_guard *guard)
 {
     if (!guard->call)
         return;
+    uint32_t visits = ud_lock_visits(&ud_job.lock);
     ud_enter();
     LIST_REMOVE(guard, all);
-    ud_leave();
+    leave_unseen(visits);
+    free(guard->narrowed);
 }
 
-static uint32_t gone_member(const struct ud_comm *comm)
+static uint32_t gone_member(const struct ud_guard *guard)
 {
-    for (uint32_t rank = 0; rank < (comm ? comm->group->size : ud_job.size); rank++) {
-        uint32_t process = comm ? ud_member(comm->group, rank) : rank;
+    for (uint32_t rank = 0; rank < guard->size; rank++) {
+        uint32_t process = guard->processes ? guard->processes[rank] : rank;
         if (ud_deaths.gone[process])
             return process;
     }
@@ -39,7 +66,7 @@ void ud_guards_tick(ud_time elapsed)
 {
     struct ud_guard *guard = NULL;
     LIST_FOREACH (guard, &guards, all) {
-        uint32_t dead = ud_deaths.gone_count ? gone_member(guard->comm) : UD_NOBODY;
+        uint32_t dead = ud_deaths.gone_count ? gone_member(guard) : UD_NOBODY;
         if (dead == UD_NOBODY || (guard->waited += elapsed) < ud_job.settings.stall_limit)
             continue;
         ud_say("rank %u has waited %g s in %s, and rank %u is dead: ending the job (see "

@@ -15,11 +15,6 @@ static pthread_t thread;
 static sem_t alarm_clock, joined, released;
 static atomic_bool stopping;
 
-static uint32_t visits(void)
-{
-    return atomic_load_explicit(&ud_job.lock.visits, memory_order_relaxed);
-}
-
 /* True if woken before the time. */
 static bool nap(ud_time length)
 {
@@ -42,7 +37,7 @@ static bool stand_in(uint32_t last_visit)
 {
     ud_lock_seize(&ud_job.lock);
     uint64_t first = ud_job.arrivals;
-    for (ud_time end = 0; visits() == last_visit && !stopping;) {
+    for (ud_time end = 0; ud_lock_visits(&ud_job.lock) == last_visit && !stopping;) {
         uint64_t before = ud_job.arrivals;
         ud_poll_all();
         if (ud_job.arrivals != before || (!end && is_awaited()))
@@ -65,9 +60,9 @@ static void *run(void *unused)
     while (sem_wait(&released))
         continue;
     for (ud_time length = LONGEST_NAP; !stopping;) {
-        uint32_t last_visit = visits();
+        uint32_t last_visit = ud_lock_visits(&ud_job.lock);
         bool eager = nap(length);
-        if (visits() != last_visit)
+        if (ud_lock_visits(&ud_job.lock) != last_visit)
             atomic_store_explicit(&ud_job.chores_due, true, memory_order_relaxed);
         else if (!stopping)
             eager |= stand_in(last_visit);

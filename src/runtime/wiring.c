@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -177,6 +178,19 @@ static void assume_tcp(struct ud_network *network)
             .latency = 10000, .overhead = 5000, .gap = 5000, .bytes_per_second = UINT64_C(4) << 30};
 }
 
+/* An agreement or a roll call connects one rank to all, on top of what the application opens. */
+static bool allow_connections(void)
+{
+    struct rlimit files;
+    rlim_t peers = ud_job.size - ud_job.mate_count;
+    if (getrlimit(RLIMIT_NOFILE, &files) || files.rlim_cur == RLIM_INFINITY)
+        return true;
+    rlim_t wanted = 2 * peers; /* two ranks that connect at once have two sockets for a while */
+    files.rlim_cur =
+        files.rlim_max - files.rlim_cur > wanted ? files.rlim_cur + wanted : files.rlim_max;
+    return files.rlim_cur > wanted + peers && setrlimit(RLIMIT_NOFILE, &files) == 0;
+}
+
 /* NULL, or why not. */
 static const char *open_ofi(const struct wiring *wiring, const struct ud_link_setup *setup)
 {
@@ -189,6 +203,10 @@ static const char *open_ofi(const struct wiring *wiring, const struct ud_link_se
     const char *why = NULL;
     struct ud_ofi_address own = {0};
     ud_job.link = ud_ofi_open(setup, wish, &own, &why);
+    if (!why && ud_job.link->is_tcp && !allow_connections()) {
+        why = "the limit on open files is too low for a TCP connection to every rank";
+        own.provider[0] = '\0';
+    }
     PMPI_Allgather(&own, sizeof own, MPI_BYTE, ud_job.addresses, sizeof own, MPI_BYTE,
                    wiring->comm);
     for (uint32_t process = 0; !why && process < ud_job.size; process++)

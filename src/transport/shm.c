@@ -42,7 +42,7 @@ struct home {
     alignas(2 * LINE) pthread_mutex_t life;
     atomic_bool evicted;
     uint64_t proof;
-    _Atomic uint32_t mailboxes_used;
+    _Atomic uint32_t mailboxes_used, pulse;
     alignas(2 *
             LINE) _Atomic uint64_t seals[SECTIONS]; /* the number of the section that is there */
     /* Mates that send to this one alone set their bell, and then `rung`. Several share a bell, but
@@ -196,8 +196,10 @@ static bool post_in_mailbox(struct ud_shm *shm, uint16_t to, const struct ud_hea
     struct home *home = shm->home;
     for (uint32_t i = 0; i < MAILBOXES; i++) {
         struct record *box = &home->mailboxes[i];
-        if (atomic_load_explicit(&box->stamp, memory_order_acquire))
+        uint32_t reader = atomic_load_explicit(&box->stamp, memory_order_acquire);
+        if (reader && !ud_shm_is_dead(shm, (uint16_t)(reader - 1)))
             continue;
+        atomic_exchange(&box->stamp, 0); /* an evicted reader may yet wake up in mid-copy */
         box->header = *header;
         atomic_store_explicit(&box->stamp, to + 1U, memory_order_release);
         if (i >= atomic_load_explicit(&home->mailboxes_used, memory_order_relaxed))
@@ -312,11 +314,12 @@ bool ud_shm_read_final(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame
     struct home *home = home_of(shm, mate);
     for (uint32_t i = atomic_load_explicit(&home->mailboxes_used, memory_order_acquire); i--;) {
         struct record *box = &home->mailboxes[i];
-        if (atomic_load_explicit(&box->stamp, memory_order_acquire) == shm->self + 1U) {
-            *frame = (struct ud_frame){.header = box->header};
-            atomic_store_explicit(&box->stamp, 0, memory_order_release);
+        uint32_t own = shm->self + 1U;
+        if (atomic_load_explicit(&box->stamp, memory_order_acquire) != own)
+            continue;
+        *frame = (struct ud_frame){.header = box->header};
+        if (atomic_compare_exchange_strong(&box->stamp, &own, 0))
             return true;
-        }
     }
     return false;
 }
@@ -364,4 +367,14 @@ bool ud_shm_is_dead(const struct ud_shm *shm, uint16_t mate)
 void ud_shm_evict(struct ud_shm *shm, uint16_t mate)
 {
     atomic_store_explicit(&home_of(shm, mate)->evicted, true, memory_order_relaxed);
+}
+
+void ud_shm_beat(struct ud_shm *shm)
+{
+    atomic_fetch_add_explicit(&shm->home->pulse, 1, memory_order_relaxed);
+}
+
+uint32_t ud_shm_pulse(const struct ud_shm *shm, uint16_t mate)
+{
+    return atomic_load_explicit(&home_of(shm, mate)->pulse, memory_order_relaxed);
 }

@@ -59,4 +59,8 @@ void ud_shm_leave(struct ud_shm *shm);
 bool ud_shm_is_dead(const struct ud_shm *shm, uint16_t mate);
 void ud_shm_evict(struct ud_shm *shm, uint16_t mate);
 
+/* A sign of life that no lap can lose: a mate's pulse changes whenever it beats. */
+void ud_shm_beat(struct ud_shm *shm);
+uint32_t ud_shm_pulse(const struct ud_shm *shm, uint16_t mate);
+
 #endif

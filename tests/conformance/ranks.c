@@ -148,8 +148,27 @@ static void wildcards(void)
     CHECK(status.MPI_TAG == 7 && value == (rank + ranks - 1) % ranks);
 }
 
+static int free_request(MPI_Comm comm, int key, void *request, void *extra)
+{
+    (void)comm, (void)key, (void)extra;
+    CHECK(undying_request_free(request) == MPI_SUCCESS);
+    return MPI_SUCCESS;
+}
+
+/* Without the interposer, MPI_Finalize ends the library before it calls this callback. */
+static void late_free(void)
+{
+    static undying_request request;
+    int key = 0;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_request, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, &request);
+    MPI_Comm_free_keyval(&key);
+    undying_bcast_init(buffer, 8, MPI_BYTE, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+}
+
 static void everything(void)
 {
+    late_free();
     sizes();
     opposite_orders();
     barriers();

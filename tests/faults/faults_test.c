@@ -91,6 +91,11 @@ Test(silence, spares_a_rank_that_is_busy)
         (struct job){RANKS "busy seconds=3 size=16000000", 4, 2, .environment = IMPATIENT}, 0);
 }
 
+Test(silence, spares_ranks_whose_mates_broadcast_without_pause)
+{
+    expect_deaths((struct job){RANKS "noisy_mates", 3, .environment = IMPATIENT}, 0);
+}
+
 Test(silence, spares_a_job_that_is_suspended)
 {
     const struct result *result = run_shell(
@@ -155,6 +160,24 @@ Test(run, ends_the_job_on_an_abort_or_a_stalled_collective)
     expect_that(result,
                 result->status == 1 &&
                     occurrences(result, "has waited 1 s in MPI_Barrier, and rank 1 is dead"));
+}
+
+Test(run, ends_a_rank_that_stops_inside_finalize)
+{
+    expect_deaths(
+        (struct job){RANKS "ending how=stopping", 3, .environment = "UNDYING_SILENCE_LIMIT=2s"}, 2);
+}
+
+Test(run, lets_survivors_take_their_time_over_a_group_of_their_own)
+{
+    expect_deaths((struct job){RANKS "late_group", 3, .environment = "UNDYING_STALL_LIMIT=500ms"},
+                  2);
+}
+
+Test(run, makes_room_for_a_connection_to_every_rank)
+{
+    const struct result *result = run_job((struct job){RANKS "descriptors", 4, 4, SUPERVISED});
+    expect_that(result, result->status == 0 && occurrences(result, "has finished") == 4);
 }
 
 Test(run, passes_options_arguments_and_input_through)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -96,6 +97,49 @@ static void busy(void)
     for (double end = seconds() + (double)argument("seconds", 0); rank == 1 && seconds() < end;)
         continue;
     CHECK(stream_for(0, 0) == MPI_SUCCESS);
+}
+
+/* Ranks 0 and 1 fill their rings many times over while the others sleep. */
+static void noisy_mates(void)
+{
+    MPI_Comm pair = MPI_COMM_NULL;
+    MPI_Comm_split(MPI_COMM_WORLD, rank < 2, rank, &pair);
+    line_up();
+    pause_for(rank < 2 ? 0 : 3);
+    buffer[0] = 1;
+    for (double end = seconds() + 3; rank < 2 && buffer[0];) {
+        buffer[0] = (char)(seconds() < end);
+        CHECK(MPI_Bcast(buffer, 4096, MPI_BYTE, 1, pair) == MPI_SUCCESS);
+    }
+    CHECK(stream_for(0, 0) == MPI_SUCCESS);
+    MPI_Comm_free(&pair);
+}
+
+/* The survivors make a communicator by themselves, and one of them is late. */
+static void late_group(void)
+{
+    MPI_Group world = MPI_GROUP_NULL;
+    MPI_Group live = MPI_GROUP_NULL;
+    MPI_Comm smaller = MPI_COMM_NULL;
+    line_up();
+    if (rank == 1)
+        raise(SIGKILL);
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_excl(world, 1, (int[]){1}, &live);
+    pause_for(rank ? 0 : 1);
+    CHECK(MPI_Comm_create_group(MPI_COMM_WORLD, live, 0, &smaller) == MPI_SUCCESS);
+    MPI_Comm_free(&smaller);
+    MPI_Group_free(&live);
+    MPI_Group_free(&world);
+}
+
+static struct rlimit files_at_launch;
+
+static void descriptors(void)
+{
+    struct rlimit files;
+    CHECK(!getrlimit(RLIMIT_NOFILE, &files) &&
+          files.rlim_cur >= files_at_launch.rlim_cur + (rlim_t)ranks - 1);
 }
 
 static void steady(void)
@@ -217,6 +261,10 @@ static void ending(void)
         MPI_Finalize();
         exit(5);
     }
+    if (strcmp(how, "stopping") == 0 && is_victim(rank))
+        signal_self_after(SIGSTOP, 0.1);
+    else if (strcmp(how, "stopping") == 0)
+        pause_for(0.3);
     if (argument("barrier", 0))
         MPI_Barrier(MPI_COMM_WORLD);
 }
@@ -226,6 +274,9 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {{"chaos", chaos},
                                                 {"dead_root", dead_root},
                                                 {"busy", busy},
+                                                {"descriptors", descriptors},
+                                                {"noisy_mates", noisy_mates},
+                                                {"late_group", late_group},
                                                 {"steady", steady},
                                                 {"stopped", stopped},
                                                 {"cut_off", cut_off},
@@ -233,5 +284,8 @@ int main(int argc, char **argv)
                                                 {"emulated_shrink", emulated_shrink},
                                                 {"ending", ending},
                                                 {NULL, NULL}};
+    getrlimit(RLIMIT_NOFILE, &files_at_launch);
+    files_at_launch.rlim_cur = 256;
+    setrlimit(RLIMIT_NOFILE, &files_at_launch);
     return run_scenario(argc, argv, scenarios);
 }
