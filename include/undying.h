@@ -50,7 +50,8 @@ int undying_ibcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, M
 int undying_bcast_init(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm,
                        MPI_Info info, undying_request *request);
 
-/* These never wait for another rank and allocate nothing. Ranks may start their requests in
+/* These never wait for another rank. They allocate only to grow the bounded pool of buffers between
+ * nodes. Ranks may start their requests in
  * different orders. Errors: MPI_ERR_REQUEST if a request is active or not persistent. */
 int undying_start(undying_request *request);
 int undying_startall(int count, undying_request requests[]);

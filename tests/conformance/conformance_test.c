@@ -4,22 +4,7 @@
 #define DEAD "UNDYING_STATS=1 DYING_LIST=1,2,3,6 "
 #define DEAD_BITS " dead=0x4e"
 
-#ifdef __SANITIZE_ADDRESS__
-enum { SANITIZED = 1 }; /* freed memory stays in quarantine, and everything is slower */
-#else
-enum { SANITIZED = 0 };
-#endif
-
-static const struct way {
-    const char *transport, *named;
-    int nodes;
-} ways[] = {{"auto", "transport shm\n", 1},
-            {"auto", "transport shm+ofi/", 2},
-            {"shm", "transport shm+mpi\n", 2},
-            {"mpi", "transport mpi\n", 1},
-            {"ofi", "transport ofi/", 1}};
-#define EACH_WAY(way)                                                                              \
-    for (const struct way *(way) = ways; (way) < ways + sizeof ways / sizeof *ways; (way)++)
+#define EACH_WAY(way) for (const struct way *(way) = ways; (way) < ways + WAYS; (way)++)
 
 static void conform(const struct way *way, struct job job)
 {
@@ -58,6 +43,13 @@ Test(transports, leave_nobody_waiting_past_the_dead_without_the_thread)
 Test(transports, carry_more_requests_than_the_window_has_chunks)
 {
     EACH_WAY(way) conform(way, (struct job){RANKS "opposite_orders requests=600 size=40000", 3});
+}
+
+Test(requests, that_are_persistent_allocate_nothing_on_a_node)
+{
+    if (SANITIZED)
+        cr_skip_test("the sanitizer has its own malloc");
+    expect_success((struct job){"tests/conformance/frugal allocations", 3}, 3);
 }
 
 Test(schedules, work_without_faults)

@@ -11,23 +11,6 @@
 
 enum { BRIEF = 9 }; /* broadcasts a rank in the scenario of that name */
 
-#ifdef __SANITIZE_ADDRESS__
-enum { SANITIZED = 1 }; /* freed memory stays in quarantine, and everything is slower */
-#else
-enum { SANITIZED = 0 };
-#endif
-
-/* Two kinds of link need three ranks. Beyond two, an MPI that spins is slow on two cores. */
-static const struct way {
-    const char *transport, *named;
-    int nodes;
-} ways[] = {{"auto", "transport shm\n", 1},
-            {"mpi", "transport mpi\n", 1},
-            {"ofi", "transport ofi/", 1},
-            {"auto", "transport shm+ofi/", 2},
-            {"shm", "transport shm+mpi\n", 2}};
-enum { PURE_WAYS = 3, WAYS = 5 };
-
 static const struct result *with_stats(struct job job)
 {
     job.environment = text("UNDYING_STATS=1 %s", job.environment ? job.environment : "");

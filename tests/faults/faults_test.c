@@ -5,9 +5,11 @@
 #define RANKS "tests/faults/ranks "
 #define IMPATIENT "UNDYING_SILENCE_LIMIT=1s"
 
-/* Every process and segment of a job carries the mark, or was made by a process that did. */
+/* Prints this test's ranks and supervisors, and shared memory of the library's that nobody uses. */
 #define LEFTOVERS                                                                                  \
-    "pgrep -f '^[^ ]*(tests/faults/ranks|undying supervise)'; ls /dev/shm | grep -i undying; "     \
+    "for pid in $(pgrep -f '^[^ ]*(tests/faults/ranks|undying supervise)'); do "                   \
+    "grep -slzxF \"TEST_TMPDIR=$TEST_TMPDIR\" /proc/$pid/environ; done; ls /dev/shm | grep -i "    \
+    "undying; "                                                                                    \
     "awk 'NR > 1 && $7 == 0 && $4 > 8000000' /proc/sysvipc/shm"
 
 static long from_environment(const char *name, long otherwise)

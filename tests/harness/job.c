@@ -14,6 +14,12 @@ const bool is_open_mpi = true;
 const bool is_open_mpi = false;
 #endif
 
+const struct way ways[WAYS] = {{"auto", "transport shm\n", 1},
+                               {"mpi", "transport mpi\n", 1},
+                               {"ofi", "transport ofi/", 1},
+                               {"auto", "transport shm+ofi/", 2},
+                               {"shm", "transport shm+mpi\n", 2}};
+
 const char *text(const char *format, ...)
 {
     static char texts[16][2048];

@@ -12,6 +12,20 @@
 extern const char mpiexec[];
 extern const bool is_open_mpi;
 
+#ifdef __SANITIZE_ADDRESS__
+enum { SANITIZED = 1 }; /* freed memory stays in quarantine, and everything is slower */
+#else
+enum { SANITIZED = 0 };
+#endif
+
+/* The transports, and how the stats name them. The pure ones come first; the others need 3 ranks.
+ */
+enum { PURE_WAYS = 3, WAYS = 5 };
+extern const struct way {
+    const char *transport, *named;
+    int nodes;
+} ways[WAYS];
+
 enum launch { PRELOADED, PLAIN, SUPERVISED };
 
 struct job {
