@@ -47,6 +47,7 @@ static void prepare_environment(void)
         {"UCX_ERROR_SIGNALS", ""},
 #if MPICH_NUMVERSION >= 50000000 /* over UCX, its receives from any source hang between cliques */
         {"MPIR_CVAR_CH4_NETMOD", "ofi"},
+        {"FI_PROVIDER", "tcp"},
 #endif
     };
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
