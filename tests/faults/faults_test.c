@@ -145,9 +145,11 @@ Test(run, exits_with_0_exactly_when_all_survivors_did)
                             occurrences(result, "died: exit status 3 before MPI_Finalize") == 1);
     expect_that(result, occurrences(result, "attribute deleted") == 2 &&
                             occurrences(result, "undying: rank 1 on "));
-    result = end_with("how=finalizing victims=2");
-    expect_that(result, result->status == 0 && occurrences(result, "has finished") == 2 &&
-                            occurrences(result, "died") == 1);
+    if (!is_open_mpi) { /* which calls no callback of the program's from in there */
+        result = end_with("how=finalizing victims=2");
+        expect_that(result, result->status == 0 && occurrences(result, "has finished") == 2 &&
+                                occurrences(result, "died") == 1);
+    }
     result = end_with("how=failure victims=2");
     expect_that(result, result->status == 5 && occurrences(result, "attribute deleted") == 3);
     result = end_with("how=kill victims=7");
