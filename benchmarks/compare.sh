@@ -93,11 +93,11 @@ options() {
 
 # contend CONTENDER RANKS NODES PROGRAM ARGUMENT...: appends one run to the raw figures.
 contend() {
-    local contender=$1 mpi=$1 command
+    local contender=$1 mpi=$1 command lib=$work/prefix/lib
     [[ $1 != undying* ]] || mpi=$host
     mapfile -t command < <(options "$mpi" "$2" "$3")
     case $1 in
-    undying) command=("$(launcher "$mpi")" "${command[@]}" env LD_PRELOAD="$work/prefix/lib/libundying_pmpi.so") ;;
+    undying) command=("$(launcher "$mpi")" "${command[@]}" env LD_PRELOAD="$lib/libundying_pmpi.so:$lib/libundying.so.0") ;;
     undying-*) command=("$work/prefix/bin/undying" run "${command[@]}" --) ;;
     *) command=("$(launcher "$mpi")" "${command[@]}" "${ulfm[@]}") ;;
     esac

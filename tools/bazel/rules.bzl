@@ -25,9 +25,10 @@ _COPTS = [
 
 # A broadcast passes through interposer, runtime, engine and transport in some 30 ns, which takes
 # inlining across files. The objects keep their plain code too, with which tests link at once.
-_LTO_COPTS = _unless_instrumented(["-flto", "-ffat-lto-objects"])
+_SPEED = ["-O3", "--param=max-inline-insns-auto=120", "--param=inline-unit-growth=200"]
+_LTO_COPTS = _unless_instrumented(["-flto", "-ffat-lto-objects"] + _SPEED)
 _TSAN = _when("tsan", ["-fsanitize=thread"])
-_LINKOPTS = _unless_instrumented(["-flto=auto"]) + _TSAN
+_LINKOPTS = _unless_instrumented(["-flto=auto"] + _SPEED) + _TSAN
 
 def c_library(name, copts = [], **args):
     native.cc_library(name = name, copts = _COPTS + _LTO_COPTS + copts, linkstatic = True, **args)
