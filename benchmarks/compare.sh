@@ -78,7 +78,10 @@ options() {
     if ! is_open_mpi "$1"; then
         printf '%s\n' -n "$2" -bind-to "$bind"
         (($3 == 1)) || printf -- '-genv\n%s\n%s\n' MPIR_CVAR_NUM_CLIQUES "$3" MPIR_CVAR_CLIQUES_BY_BLOCK 1
-        (($3 == 1)) || [[ $contender == undying* ]] || printf '%s\n' -genv UCX_TLS tcp,self
+        (($3 > 1)) && [[ $contender != undying* ]] || return 0
+        printf -- '-genv\n%s\n%s\n' UCX_TLS tcp,self FI_PROVIDER tcp
+        # An MPICH that can use libfabric does so, to meet Undying on the same provider.
+        ! "${wrapper[$1]%/*}/mpichversion" | grep -q 'Device:.*ofi' || printf '%s\n' -genv MPIR_CVAR_CH4_NETMOD ofi
         return
     fi
     printf '%s\n' -n "$2" --bind-to "$bind" --oversubscribe

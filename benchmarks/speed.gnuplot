@@ -1,5 +1,5 @@
 # Reads summary.csv in the working directory, and writes speed.png beside it.
-set terminal pngcairo size 1000,420 font "sans,11"
+set terminal pngcairo noenhanced size 1000,420 font "sans,11"
 set output "speed.png"
 set datafile separator ","
 set multiplot layout 1,2 title "Undying's speed over the fastest MPI's in each cell: 2 ranks, one node"
@@ -12,7 +12,7 @@ set yrange [0.5:16]
 set grid
 set arrow from graph 0, first 1 to graph 1, first 1 nohead linewidth 1.5
 forms = "bcast ibcast persistent api-persistent"
-titles = "MPI\\\\_Bcast MPI\\\\_Ibcast MPI\\\\_Start undying\\\\_start"
+titles = "MPI_Bcast MPI_Ibcast MPI_Start undying_start"
 rows(form, pattern) = sprintf("< grep '^node,undying,dense,%s,%s,' summary.csv", form, pattern)
 do for [pattern in "chain stream"] {
     set title pattern eq "chain" ? "chain: the root rotates" : "stream: one root, back to back"
