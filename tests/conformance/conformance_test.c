@@ -45,6 +45,29 @@ Test(transports, carry_more_requests_than_the_window_has_chunks)
     EACH_WAY(way) conform(way, (struct job){RANKS "opposite_orders requests=600 size=40000", 3});
 }
 
+Test(transports, leave_libfabric_unloaded_on_one_node)
+{
+    for (int nodes = 1; nodes <= 2; nodes++)
+        expect_success((struct job){text(RANKS "loads_libfabric expected=%d", nodes > 1), 2, nodes},
+                       2);
+}
+
+Test(transports, stay_on_the_mpi_where_libfabric_lacks_the_fast_fabric)
+{
+    if (is_open_mpi || run_shell(10, "unshare --map-root-user --mount true")->status)
+        cr_skip_test("this needs Hydra, and a mount namespace to pretend a device in");
+    const struct result *result =
+        run_shell(120,
+                  "unshare --map-root-user --mount sh -c 'cp -a /sys/class/net $TEST_TMPDIR && "
+                  "mount -t tmpfs none /sys/class && "
+                  "cp -a $TEST_TMPDIR/net /sys/class && mkdir -p /sys/class/cxi/cxi0 && "
+                  "UNDYING_STATS=1 MPIR_CVAR_NUM_CLIQUES=2 "
+                  "%s -n 2 -genv LD_PRELOAD " INTERPOSER " " RANKS "barriers'",
+                  mpiexec);
+    expect_that(result, result->status == 0 &&
+                            occurrences(result, "shm+mpi, since libfabric offers only TCP") == 2);
+}
+
 Test(requests, that_are_persistent_allocate_nothing_on_a_node)
 {
     if (SANITIZED)

@@ -1,4 +1,5 @@
 /* What every transport and schedule must deliver, with and without ranks that play dead. */
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -166,6 +167,15 @@ static void late_free(void)
     undying_bcast_init(buffer, 8, MPI_BYTE, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
 }
 
+static bool had_libfabric; /* an MPI may link it */
+
+static void loads_libfabric(void)
+{
+    check_one(BCAST, 8, 0, MPI_COMM_WORLD);
+    bool is_loaded = dlopen("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    CHECK(had_libfabric || is_loaded == argument("expected", 0));
+}
+
 static void everything(void)
 {
     late_free();
@@ -200,14 +210,16 @@ static void info_key(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {{"sizes", sizes},
-                                                {"large_first", large_first},
-                                                {"dead_root", dead_root},
-                                                {"opposite_orders", opposite_orders},
-                                                {"barriers", barriers},
-                                                {"flat_memory", flat_memory},
-                                                {"everything", everything},
-                                                {"info_key", info_key},
-                                                {NULL, NULL}};
+    static const struct scenario scenarios[] = {
+        {"sizes", sizes},           {"large_first", large_first},
+        {"dead_root", dead_root},   {"opposite_orders", opposite_orders},
+        {"barriers", barriers},     {"flat_memory", flat_memory},
+        {"everything", everything}, {"loads_libfabric", loads_libfabric},
+        {"info_key", info_key},     {NULL, NULL}};
+#ifdef OPEN_MPI
+    had_libfabric = true; /* its components load it as they please */
+#else
+    had_libfabric = dlopen("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD);
+#endif
     return run_scenario(argc, argv, scenarios);
 }
