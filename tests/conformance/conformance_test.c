@@ -68,6 +68,19 @@ Test(transports, stay_on_the_mpi_where_libfabric_lacks_the_fast_fabric)
                             occurrences(result, "shm+mpi, since libfabric offers only TCP") == 2);
 }
 
+Test(requests, of_the_c_api_go_to_the_mpi_until_the_library_is_set_up)
+{
+    const struct result *result =
+        expect_success((struct job){RANKS "api_before_set_up", 4, 1, PLAIN, "UNDYING_STATS=1"}, 4);
+    expect_that(result, statistic(result, "passed to the MPI") == 3 * 4 &&
+                            statistic(result, "served") == 4);
+}
+
+Test(requests, of_the_c_api_give_the_errors_that_the_header_states)
+{
+    expect_success((struct job){RANKS "api_errors", 3, 1, PLAIN, "DYING_LIST=1"}, 3);
+}
+
 Test(requests, that_are_persistent_allocate_nothing_on_a_node)
 {
     if (SANITIZED)

@@ -176,6 +176,45 @@ static void loads_libfabric(void)
     CHECK(had_libfabric || is_loaded == argument("expected", 0));
 }
 
+/* Before set-up, a communicator of some ranks gets the MPI's own broadcasts. */
+static void api_before_set_up(void)
+{
+    MPI_Comm part = MPI_COMM_NULL;
+    MPI_Comm_split(MPI_COMM_WORLD, rank / 2, rank, &part);
+    for (enum form form = API_BCAST; form < FORMS; form++)
+        check_one(form, 100, 0, part);
+    CHECK(undying_init() == MPI_SUCCESS);
+    check_one(API_PERSISTENT, 100, 0, part);
+    MPI_Comm_free(&part);
+}
+
+static void api_errors(void)
+{
+    undying_request requests[3] = {UNDYING_REQUEST_NULL};
+    MPI_Status statuses[3];
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    CHECK(undying_bcast(buffer, 1, MPI_BYTE, ranks, MPI_COMM_WORLD) == MPI_ERR_ROOT);
+    CHECK(undying_bcast(buffer, -1, MPI_BYTE, 0, MPI_COMM_WORLD) == MPI_ERR_COUNT);
+    CHECK(undying_bcast(buffer, 1, MPI_BYTE, 0, MPI_COMM_NULL) == MPI_ERR_COMM);
+    CHECK(undying_ibcast(buffer, 1, MPI_BYTE, 0, MPI_COMM_WORLD, NULL) == MPI_ERR_ARG);
+    CHECK(undying_start(requests) == MPI_ERR_REQUEST &&
+          undying_request_free(requests) == MPI_ERR_REQUEST);
+    CHECK(undying_startall(-1, requests) == MPI_ERR_COUNT &&
+          undying_wait(NULL, statuses) == MPI_ERR_ARG);
+
+    undying_bcast_init(buffer, 8, MPI_BYTE, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &requests[0]);
+    undying_ibcast(buffer + 8, 8, MPI_BYTE, 1, MPI_COMM_WORLD, &requests[1]); /* a dead root */
+    CHECK(undying_start(requests) == MPI_SUCCESS);
+    CHECK(undying_start(requests) == MPI_ERR_REQUEST &&
+          undying_request_free(requests) == MPI_ERR_REQUEST);
+    int error = MPI_SUCCESS;
+    for (int done = 0; !done;)
+        error = undying_testall(3, requests, &done, statuses);
+    CHECK(error == (rank == 1 ? MPI_SUCCESS : MPI_ERR_IN_STATUS) && !requests[1]);
+    CHECK(statuses[1].MPI_ERROR == (rank == 1 ? MPI_SUCCESS : UNDYING_ERR_PROC_FAILED));
+    CHECK(!statuses[0].MPI_ERROR && !statuses[2].MPI_ERROR && !undying_request_free(requests));
+}
+
 static void everything(void)
 {
     late_free();
@@ -214,7 +253,8 @@ int main(int argc, char **argv)
         {"sizes", sizes},           {"large_first", large_first},
         {"dead_root", dead_root},   {"opposite_orders", opposite_orders},
         {"barriers", barriers},     {"flat_memory", flat_memory},
-        {"everything", everything}, {"loads_libfabric", loads_libfabric},
+        {"everything", everything}, {"api_before_set_up", api_before_set_up},
+        {"api_errors", api_errors}, {"loads_libfabric", loads_libfabric},
         {"info_key", info_key},     {NULL, NULL}};
 #ifdef OPEN_MPI
     had_libfabric = true; /* its components load it as they please */
