@@ -1,0 +1,112 @@
+/* Making the segment, and the mates' signs of life in it. */
+#include "src/transport/segment.h"
+
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+static size_t stride_for(size_t window)
+{
+    return sizeof(struct home) + (window + PAGE - 1) / PAGE * PAGE;
+}
+
+size_t ud_shm_size(uint32_t mates, size_t window)
+{
+    return mates * stride_for(window);
+}
+
+/* System V memory needs no descriptor and no room in /dev/shm, so it cannot raise SIGBUS. */
+int ud_shm_create(uint32_t mates, size_t window)
+{
+    return shmget(IPC_PRIVATE, ud_shm_size(mates, window), IPC_CREAT | 0600);
+}
+
+struct ud_shm *ud_shm_open(int id, uint32_t mates, size_t window, uint16_t self, uint64_t proof)
+{
+    /* Linux lets others attach to a segment that is marked for removal. */
+    void *base = shmat(id, NULL, 0);
+    if (self == 0)
+        shmctl(id, IPC_RMID, NULL);
+    if ((intptr_t)base == -1)
+        return NULL;
+    struct home *first = base;
+    if (self == 0)
+        first->proof = proof;
+    struct ud_shm *shm =
+        first->proof == proof ? malloc(sizeof *shm + mates * sizeof *shm->cursor) : NULL;
+    if (!shm) {
+        shmdt(base);
+        return NULL;
+    }
+    /* The first lap is left out, so that untouched memory reads as old. */
+    *shm = (struct ud_shm){.base = base,
+                           .stride = stride_for(window),
+                           .mates = mates,
+                           .self = self,
+                           .next = RING_LINES};
+    shm->home = home_of(shm, self);
+#ifdef __x86_64__
+    unsigned words[4] = {0};
+    __get_cpuid(0x80000001, &words[0], &words[1], &words[2], &words[3]);
+    shm->can_claim = words[2] & bit_PRFCHW;
+#endif
+    for (uint32_t mate = 0; mate < mates; mate++)
+        shm->cursor[mate] = RING_LINES;
+    madvise(shm->home->ring, UD_SHM_RING, MADV_POPULATE_WRITE); /* one call, not a fault a page */
+    return shm;
+}
+
+void ud_shm_close(struct ud_shm *shm)
+{
+    if (shm)
+        shmdt(shm->base);
+    free(shm);
+}
+
+void *ud_shm_window(const struct ud_shm *shm)
+{
+    return shm->home + 1;
+}
+
+void ud_shm_join(struct ud_shm *shm)
+{
+    pthread_mutexattr_t robust;
+    pthread_mutexattr_init(&robust);
+    pthread_mutexattr_setpshared(&robust, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&shm->home->life, &robust);
+    pthread_mutexattr_destroy(&robust);
+    pthread_mutex_lock(&shm->home->life);
+}
+
+void ud_shm_leave(struct ud_shm *shm)
+{
+    pthread_mutex_unlock(&shm->home->life);
+}
+
+bool ud_shm_is_dead(const struct ud_shm *shm, uint16_t mate)
+{
+    /* The mutex's futex word, as the kernel marks it. A trylock would have every mate write it. */
+    const struct home *home = home_of(shm, mate);
+    return __atomic_load_n(&home->life.__data.__lock, __ATOMIC_ACQUIRE) & FUTEX_OWNER_DIED ||
+           atomic_load_explicit(&home->evicted, memory_order_relaxed);
+}
+
+void ud_shm_evict(struct ud_shm *shm, uint16_t mate)
+{
+    atomic_store_explicit(&home_of(shm, mate)->evicted, true, memory_order_relaxed);
+}
+
+void ud_shm_beat(struct ud_shm *shm)
+{
+    atomic_fetch_add_explicit(&shm->home->pulse, 1, memory_order_relaxed);
+}
+
+uint32_t ud_shm_pulse(const struct ud_shm *shm, uint16_t mate)
+{
+    return atomic_load_explicit(&home_of(shm, mate)->pulse, memory_order_relaxed);
+}

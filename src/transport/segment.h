@@ -1,0 +1,74 @@
+/* The layout of a node's shared memory: for the files behind shm.h. */
+#ifndef UNDYING_TRANSPORT_SEGMENT_H
+#define UNDYING_TRANSPORT_SEGMENT_H
+
+#include <pthread.h>
+#include <stdalign.h>
+
+#include "src/transport/shm.h"
+
+enum { LINE = 64, PAGE = 4096, BELLS = LINE - 1, MAILBOXES = 1024 };
+
+/* The ring counts in cache lines, and is reused a section at a time. */
+enum { SECTIONS = 8, RING_LINES = UD_SHM_RING / LINE, SECTION_LINES = RING_LINES / SECTIONS };
+
+/* A frame's first line. A payload that is inline runs on into the next ones. */
+struct record {
+    alignas(LINE) _Atomic uint32_t stamp; /* the line's number, once the frame is whole */
+    uint32_t to;
+    struct ud_header header;
+    union {
+        char bytes[16];
+        struct {
+            uint64_t offset, sealed;
+        } block;
+    };
+};
+_Static_assert(sizeof(struct record) == LINE, "a small broadcast moves one cache line");
+
+enum {
+    HEAD = sizeof((struct record *)0)->bytes,
+    MAX_LINES = 1 + (UD_SHM_INLINE - HEAD + LINE - 1) / LINE
+};
+
+/* One mate's part of the segment. The window follows. */
+struct home {
+    alignas(2 * LINE) pthread_mutex_t life;
+    atomic_bool evicted;
+    uint64_t proof;
+    _Atomic uint32_t mailboxes_used, pulse;
+    /* The number of the section that is there. */
+    alignas(2 * LINE) _Atomic uint64_t seals[SECTIONS];
+    /* Mates that send to this one alone set their bell, and then `rung`. Several share a bell, but
+     * they only ever store true, which no death can leave half done. */
+    alignas(2 * LINE) atomic_bool rung;
+    atomic_bool bells[BELLS];
+    alignas(PAGE) struct record ring[RING_LINES];
+    /* UD_FINAL frames wait here, where no lap overwrites them. The stamp is 1 + the reader until it
+     * has read. */
+    struct record mailboxes[MAILBOXES];
+};
+
+struct ud_shm {
+    char *base;
+    size_t stride;
+    struct home *home;
+    uint32_t mates;
+    uint16_t self;
+    uint64_t next;
+
+    /* For the hints to the caches, none of which changes a result. */
+    bool can_claim;
+    int64_t trend; /* broadcast frames in a row: written if positive, read if negative */
+    int64_t trend_at_miss;
+    bool held_back;
+
+    uint64_t cursor[]; /* by mate */
+};
+
+static inline struct home *home_of(const struct ud_shm *shm, uint16_t mate)
+{
+    return (struct home *)(shm->base + mate * shm->stride);
+}
+
+#endif
