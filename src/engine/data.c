@@ -100,8 +100,11 @@ static struct ud_chunk *admit(struct ud_stream *stream, uint32_t length)
 static bool wants_ack(struct ud_stream *stream, const struct ud_chunk *chunk)
 {
     uint32_t share = ud_store_share(&stream->engine->store, chunk->size_class);
-    if (++stream->unrequested < min(ACK_INTERVAL, share / 4) &&
-        !(chunk->flags & UD_LAST && stream->current->settles))
+    bool due = ++stream->unrequested >= min(ACK_INTERVAL, share / 4);
+    /* Inside a node they cost little, and the fewer chunks go round, the fewer pages each of the
+     * readers has to map and to cache. */
+    due |= !stream->schedule->sends.count && stream->unrequested * chunk->length >= UD_MAX_CHUNK;
+    if (!due && !(chunk->flags & UD_LAST && stream->current->settles))
         return false;
     stream->unrequested = 0;
     return true;

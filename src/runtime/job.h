@@ -28,7 +28,7 @@ struct ud_job {
     _Atomic int phase;
     atomic_bool chores_due;
     bool plays_dead, evicted;
-    bool crowded; /* more processes than cores: a waiting one yields at once */
+    uint32_t rivals; /* other processes for each core: if any, a waiting one yields at once */
     bool threaded;
     bool one_caller; /* MPI_THREAD_MULTIPLE was asked for by the library, not the application */
     uint32_t self, size;

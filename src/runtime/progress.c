@@ -140,7 +140,7 @@ void ud_poll_all(void)
 void ud_relax(uint32_t *idle)
 {
     /* A poll of the link or a yield takes as long as hundreds of looks at a ring. */
-    bool yields = ud_job.crowded || *idle >= POLLS_BEFORE_YIELD;
+    bool yields = ud_job.rivals || *idle >= POLLS_BEFORE_YIELD;
     uint32_t before = *idle;
     *idle += yields || ud_job.link ? POLLS_PER_CHORE / 16 : 1;
     if (*idle / POLLS_PER_CHORE != before / POLLS_PER_CHORE && ud_is_serving()) {

@@ -204,7 +204,7 @@ static inline void wait_for(const struct ud_channel *channel, const struct ud_tr
 {
     if (poll(channel, transfer))
         return;
-    if (!transfer->done && channel->source != UD_NO_MATE && !ud_job.crowded)
+    if (!transfer->done && channel->source != UD_NO_MATE && !ud_job.rivals)
         ud_shm_hold_back(ud_job.shm, transfer->size);
     uint32_t idle = 0;
     uint64_t arrivals = ud_job.arrivals;

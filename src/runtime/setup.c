@@ -123,7 +123,7 @@ static void start_engine(MPI_Comm comm)
     bool may_run = ud_job.settings.thread && (ud_job.hidden == MPI_COMM_NULL || may_call_mpi);
     ud_job.engine = (struct ud_engine){.host = &ud_channel_host,
                                        .self = ud_job.self,
-                                       .min_patience = (ud_job.crowded ? 4 : 1) * UD_MILLISECOND,
+                                       .min_patience = (ud_job.rivals ? 4 : 1) * UD_MILLISECOND,
                                        .max_patience = 100 * UD_MILLISECOND};
     ud_lock_bias(&ud_job.lock, level != MPI_THREAD_MULTIPLE || ud_job.one_caller);
     enum { READY, MAY_RUN, THREADED, VOTES };

@@ -11,6 +11,8 @@
 #define LONGEST_NAP (4 * UD_MILLISECOND)
 #define LINGER (UD_MILLISECOND / 5) /* how long it polls on after a frame has come */
 
+enum { MOST_RIVALS = 15 };
+
 static pthread_t thread;
 static sem_t alarm_clock, joined, released;
 static atomic_bool stopping;
@@ -44,7 +46,7 @@ static bool stand_in(uint32_t last_visit)
             end = ud_now() + (is_awaited() ? LINGER : 0);
         else if (ud_now() >= end)
             break;
-        else if (ud_job.crowded)
+        else if (ud_job.rivals)
             sched_yield();
     }
     bool busy = ud_job.arrivals != first;
@@ -59,14 +61,20 @@ static void *run(void *unused)
     sem_post(&joined);
     while (sem_wait(&released))
         continue;
+    /* Ranks that share a core wait for each other, and so for each one's thread. While it is not
+     * needed, they share its interruptions too. */
+    ud_time longest_attended =
+        LONGEST_NAP * (1 + (ud_job.rivals < MOST_RIVALS ? ud_job.rivals : MOST_RIVALS));
     for (ud_time length = LONGEST_NAP; !stopping;) {
         uint32_t last_visit = ud_lock_visits(&ud_job.lock);
         bool eager = nap(length);
-        if (ud_lock_visits(&ud_job.lock) != last_visit)
+        bool attended = ud_lock_visits(&ud_job.lock) != last_visit;
+        if (attended)
             atomic_store_explicit(&ud_job.chores_due, true, memory_order_relaxed);
         else if (!stopping)
             eager |= stand_in(last_visit);
-        length = eager ? SHORTEST_NAP : 4 * length < LONGEST_NAP ? 4 * length : LONGEST_NAP;
+        ud_time longest = attended ? longest_attended : LONGEST_NAP;
+        length = eager ? SHORTEST_NAP : 4 * length < longest ? 4 * length : longest;
     }
     if (ud_job.shm)
         ud_shm_leave(ud_job.shm);

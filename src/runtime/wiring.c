@@ -125,12 +125,13 @@ static bool read_switches(MPI_Comm comm, uint32_t *switch_of)
 static void read_cards(const struct wiring *wiring, const uint32_t *switch_of)
 {
     bool all_have_shm = true;
-    int rivals = 0;
+    uint32_t alike = 0;
     for (uint32_t process = 0; process < ud_job.size; process++) {
         all_have_shm &= wiring->cards[process].has_shm;
-        rivals += wiring->cards[process].cores == wiring->own.cores;
+        alike += wiring->cards[process].cores == wiring->own.cores;
     }
-    ud_job.crowded = rivals > CPU_COUNT(&wiring->binding);
+    int cores = CPU_COUNT(&wiring->binding);
+    ud_job.rivals = cores ? (alike - 1) / (uint32_t)cores : 0;
     for (uint32_t process = 0; process < ud_job.size; process++) {
         struct ud_place place = wiring->cards[process].place;
         bool is_mate = all_have_shm && place.domain[UD_NODE] == wiring->own.place.domain[UD_NODE];
