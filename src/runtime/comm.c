@@ -65,7 +65,7 @@ static int on_duplicate(MPI_Comm handle, int key, void *extra, void *value, void
     return comm ? MPI_SUCCESS : MPI_ERR_NO_MEM;
 }
 
-static bool has_fatal_errors(MPI_Comm handle)
+bool ud_has_fatal_errors(MPI_Comm handle)
 {
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
     if (PMPI_Comm_get_errhandler(handle, &handler))
@@ -87,7 +87,7 @@ static int on_free(MPI_Comm handle, int key, void *value, void *extra)
         destroy(comm);
         return MPI_SUCCESS;
     }
-    atomic_store_explicit(&comm->handle, has_fatal_errors(handle) ? MPI_COMM_NULL : UD_FORGIVING,
+    atomic_store_explicit(&comm->handle, ud_has_fatal_errors(handle) ? MPI_COMM_NULL : UD_FORGIVING,
                           memory_order_relaxed);
     comm->next_retired = atomic_load_explicit(&retired, memory_order_relaxed);
     while (!atomic_compare_exchange_weak(&retired, &comm->next_retired, comm))

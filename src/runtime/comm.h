@@ -74,6 +74,7 @@ static inline uint32_t ud_member(const struct ud_group *group, uint32_t rank)
 /* comm.c, without the lock. */
 bool ud_comms_open(void);
 void ud_comms_close(void);
+bool ud_has_fatal_errors(MPI_Comm handle);
 
 /* NULL if out of memory, or if a member is `foreign` to this job, as after MPI_Comm_spawn. */
 struct ud_group *ud_group_new(MPI_Group members, bool *foreign);

@@ -104,7 +104,9 @@ bool ud_flush(void);
 /* One pass over everything, for whoever has no particular request to drive. */
 void ud_poll_all(void);
 
-/* Without the lock: between two polls that found nothing. `idle` counts them, from 0. */
+/* Without the lock: between two polls that found nothing. `idle` counts them, from 0. The
+ * first is for an application that may have other work, the second for one that is blocked. */
+void ud_give_way(uint32_t *idle);
 void ud_relax(uint32_t *idle);
 
 /* Takes the lock, and polls until `done`, which runs under it. */

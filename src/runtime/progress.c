@@ -5,8 +5,9 @@
 
 #include "src/runtime/membership.h"
 
-/* Idle polls: between two looks at the clock and at the MPI, and before the core is offered up. */
-enum { POLLS_PER_CHORE = 256, POLLS_BEFORE_YIELD = 4096 };
+/* Idle polls: between two looks at the clock and at the MPI, and before the core is offered up. On
+ * a shared core that is at once, and a rank that is blocked goes on to sleep between polls. */
+enum { POLLS_PER_CHORE = 256, POLLS_BEFORE_YIELD = 4096, POLLS_BEFORE_SLEEP = 768 };
 
 #define FLUSH_PATIENCE UD_MILLISECOND
 
@@ -137,7 +138,7 @@ void ud_poll_all(void)
     ud_do_chores();
 }
 
-void ud_relax(uint32_t *idle)
+void ud_give_way(uint32_t *idle)
 {
     /* A poll of the link or a yield takes as long as hundreds of looks at a ring. */
     bool yields = ud_job.rivals || *idle >= POLLS_BEFORE_YIELD;
@@ -152,6 +153,15 @@ void ud_relax(uint32_t *idle)
     }
     if (yields)
         sched_yield();
+}
+
+/* Linux gives each session its share of a core however often it yields, and Hydra makes each rank a
+ * session. Only a sleep leaves the core to the rank that all are waiting for. */
+void ud_relax(uint32_t *idle)
+{
+    if (ud_job.rivals && *idle >= POLLS_BEFORE_SLEEP)
+        nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL); /* and the timer's slack, 50 µs */
+    ud_give_way(idle);
 }
 
 void ud_poll_until(bool (*done)(void *context), void *context)

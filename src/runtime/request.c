@@ -20,15 +20,11 @@ void ud_call_error_handler(MPI_Comm comm, int error)
     if (comm == UD_FORGIVING)
         return;
     comm = comm == MPI_COMM_NULL ? MPI_COMM_WORLD : comm;
-    if (error == UNDYING_ERR_PROC_FAILED && ud_job.record && ud_job.record->stage == UD_OUSTED) {
+    if (error == UNDYING_ERR_PROC_FAILED && ud_job.record && ud_job.record->stage == UD_OUSTED &&
+        ud_has_fatal_errors(comm)) {
         /* An abort would take the survivors with it, and they have gone on without this rank. */
-        MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-        PMPI_Comm_get_errhandler(comm, &handler);
-        if (handler == MPI_ERRORS_ARE_FATAL) {
-            ud_say("rank %u ends: it was evicted, and its errors are fatal", ud_job.self);
-            _exit(EXIT_FAILURE);
-        }
-        PMPI_Errhandler_free(&handler);
+        ud_say("rank %u ends: it was evicted, and its errors are fatal", ud_job.self);
+        _exit(EXIT_FAILURE);
     }
     PMPI_Comm_call_errhandler(comm, error);
 }
@@ -379,7 +375,7 @@ bool ud_test(struct undying_request *request)
 
 void ud_tested_in_vain(void)
 {
-    ud_relax(&idle_tests);
+    ud_give_way(&idle_tests);
 }
 
 void ud_wait(struct undying_request *request)
