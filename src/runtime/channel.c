@@ -73,12 +73,11 @@ static struct ud_channel *open_one_shot(struct ud_comm *comm, uint32_t request)
                         ud_route_for(comm->group, root, size_class, NULL, NULL));
 }
 
-/* A root that opens stream after stream never waits, and so would never hear that the old ones can
- * close. */
-static void make_room(void)
+void ud_make_room(void)
 {
-    static uint32_t opened;
-    if (++opened % 32 == 0)
+    static uint32_t calls;
+    ud_close_retired_comms();
+    if (!ud_job.link || ++calls % 32 == 0) /* a poll of the link takes as long as ten requests */
         ud_progress();
 }
 
@@ -90,16 +89,14 @@ struct ud_channel *ud_one_shot_channel(struct ud_comm *comm, uint32_t root, uint
     uint32_t size_class = ud_size_class(&ud_job.settings.wishes, group->nodes, bytes);
     uint32_t request = UD_ONE_SHOT | size_class * UD_MAX_RANKS | root;
     struct ud_channel *channel = find(comm->id, request);
-    if (!channel && (channel = open_one_shot(comm, request)))
-        make_room();
-    return channel;
+    return channel ? channel : open_one_shot(comm, request);
 }
 
 struct ud_channel *ud_persistent_channel(struct ud_comm *comm, uint32_t root, uint64_t bytes,
                                          const struct ud_wishes *wishes, uint32_t *parents)
 {
     struct ud_group *group = comm->group;
-    make_room();
+    ud_make_room();
     if (!comm->requests)
         comm->requests = calloc(group->size, sizeof *comm->requests);
     if (!comm->requests || !ud_group_roster(group)) {

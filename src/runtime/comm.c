@@ -205,7 +205,6 @@ struct ud_comm *ud_comm_enter(MPI_Comm handle)
     if (!(comm = attribute_of(handle)))
         return NULL;
     ud_enter();
-    ud_close_retired_comms();
     if (!comm->in_use) {
         comm->in_use = true;
         atomic_store_explicit(&comm->handle, handle, memory_order_relaxed);

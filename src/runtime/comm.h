@@ -39,6 +39,7 @@ struct ud_comm {
     uint32_t *requests; /* by root; NULL before the first */
 
     bool in_use;    /* listed, and freed under the lock; most duplicates never broadcast */
+    bool has_broadcast;
     bool closed;    /* opens no more streams */
     uint32_t users; /* the MPI's attribute, channels and requests */
     LIST_ENTRY(ud_comm) by_id, all;
@@ -118,6 +119,10 @@ struct ud_channel *ud_persistent_channel(struct ud_comm *comm, uint32_t root, ui
 struct ud_channel *ud_channel_for(const struct ud_header *header);
 void ud_channel_replan(struct ud_channel *channel);
 uint32_t ud_open_channels(void);
+
+/* Call with each new stream or communicator. A root that opens one after another never waits, and
+ * so would never close the old ones. */
+void ud_make_room(void);
 
 #pragma GCC visibility pop
 

@@ -172,6 +172,10 @@ static inline struct ud_channel *launch_one_shot(struct ud_comm *comm, int root,
     launch(channel, transfer);
     if (needed && !channel)
         transfer->fault = UD_NO_MEMORY;
+    if (!comm->has_broadcast) { /* after the launch, while the data is on its way */
+        comm->has_broadcast = true;
+        ud_make_room();
+    }
     return channel;
 }
 
