@@ -15,6 +15,7 @@ static uint64_t min(uint64_t a, uint64_t b)
 static void gather(const struct ud_stream *stream, const struct ud_transfer *transfer,
                    uint64_t offset, struct ud_chunk *chunk)
 {
+    chunk->turn = transfer->turn;
     if (transfer->layout)
         stream->engine->host->gather(transfer, offset, chunk->bytes, chunk->length);
     else if (chunk->length)
@@ -192,6 +193,10 @@ void ud_deliver_early(struct ud_stream *stream)
 {
     while (stream->current && stream->delivered != stream->received) {
         struct ud_chunk *chunk = stream->early;
+        if (chunk->turn != stream->current->turn) {
+            ud_on_wrong_turn(stream);
+            return;
+        }
         stream->early = TAILQ_NEXT(chunk, on_shelf);
         uint32_t length = chunk->length;
         uint8_t flags = chunk->flags | chunk->route;
@@ -224,6 +229,7 @@ static struct ud_chunk *hold(struct ud_stream *stream, const struct ud_frame *fr
         return NULL;
     }
     chunk->position = header->position;
+    chunk->turn = header->turn;
     chunk->in_flight = header->in_flight;
     chunk->flags = header->flags & (UD_LAST | UD_PLEASE_ACK);
     chunk->route = header->flags & (UD_CORRECTION | UD_REPAIR);
@@ -238,7 +244,7 @@ static bool accept(struct ud_stream *stream, const struct ud_frame *frame)
         struct ud_chunk *chunk = hold(stream, frame);
         if (!chunk)
             return false;
-        if (stream->delivered == stream->received)
+        if (!stream->current && stream->delivered == stream->received)
             stream->early = chunk;
         forward(stream, chunk, header);
         payload = (struct ud_payload){.bytes = chunk->bytes};
@@ -263,6 +269,9 @@ void ud_on_data(struct ud_stream *stream, const struct ud_frame *frame)
             stream->due = 0;
         return;
     }
-    if (header->position != stream->received || !accept(stream, frame) || header->flags & UD_MORE)
+    bool is_next = header->position == stream->received;
+    if (is_next && stream->current && header->turn != stream->current->turn)
+        ud_on_wrong_turn(stream);
+    else if (!is_next || !accept(stream, frame) || header->flags & UD_MORE)
         ud_note_gap(stream, header->sender);
 }

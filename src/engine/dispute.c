@@ -1,6 +1,6 @@
-/* Ranks that planned a stream with different settings. Their trees need not connect, so whoever
- * notices tells the root, and the root tells every rank. Each says so once, in a UD_FINAL frame,
- * and may then close the stream; a rank that has yet to open it remembers. */
+/* Ranks that planned a stream with different settings or sizes. Their trees need not connect, so
+ * whoever notices tells the root, and the root tells every rank. Each says so once, in a UD_FINAL
+ * frame, and may then close the stream; a rank that has yet to open it remembers. */
 #include <stdlib.h>
 
 #include "src/engine/steps.h"
@@ -10,17 +10,16 @@ struct ud_dispute {
     struct ud_dispute *next;
 };
 
-void ud_on_conflict(struct ud_stream *stream, const struct ud_header *header)
+/* With the same signature on both sides, it is the sizes that differ. */
+static void dispute(struct ud_stream *stream, uint16_t rival, bool is_news)
 {
     const struct ud_schedule *schedule = stream->schedule;
     if (stream->fault)
         return;
-    /* A UD_CONFLICT names two signatures, its sender's and that one's rival. */
-    stream->rival =
-        header->signature != schedule->signature ? header->signature : (uint16_t)header->position;
-    ud_fail(stream, UD_DISAGREED);
+    stream->rival = rival;
+    ud_fail(stream, rival == schedule->signature ? UD_TRUNCATED : UD_DISAGREED);
     if (!schedule->is_root) {
-        if (header->kind != UD_CONFLICT)
+        if (is_news)
             ud_signal(stream, schedule->root, UD_CONFLICT, stream->rival);
         return;
     }
@@ -28,6 +27,19 @@ void ud_on_conflict(struct ud_stream *stream, const struct ud_header *header)
     for (uint32_t i = 0; (process = ud_roster_survivor(schedule->roster, i)) != UD_NOBODY; i++)
         if (process != schedule->root)
             ud_signal(stream, process, UD_CONFLICT, stream->rival);
+}
+
+/* A UD_CONFLICT names two signatures, its sender's and that one's rival. */
+void ud_on_conflict(struct ud_stream *stream, const struct ud_header *header)
+{
+    bool differs = header->signature != stream->schedule->signature;
+    dispute(stream, differs ? header->signature : (uint16_t)header->position,
+            header->kind != UD_CONFLICT);
+}
+
+void ud_on_wrong_turn(struct ud_stream *stream)
+{
+    dispute(stream, stream->schedule->signature, true);
 }
 
 static struct ud_dispute **find(struct ud_engine *engine, uint64_t communicator, uint32_t request)
@@ -48,9 +60,9 @@ void ud_remember_dispute(struct ud_engine *engine, const struct ud_header *heade
 
 static void forget(struct ud_dispute **link)
 {
-    struct ud_dispute *dispute = *link;
-    *link = dispute->next;
-    free(dispute);
+    struct ud_dispute *settled = *link;
+    *link = settled->next;
+    free(settled);
 }
 
 void ud_recall_dispute(struct ud_stream *stream)

@@ -25,12 +25,13 @@
 
 enum ud_fault { UD_OK, UD_ROOT_DEAD, UD_EVICTED, UD_TRUNCATED, UD_DISAGREED, UD_NO_MEMORY };
 
-/* One broadcast. The caller fills in the first four fields, and owns it again once it is `done`. */
+/* One broadcast. The caller fills in the first five fields, and owns it again once it is `done`. */
 struct ud_transfer {
     void *buffer;
     const void *layout; /* NULL: `size` dense bytes; otherwise the host gathers and scatters */
     uint64_t size;
     uint32_t chunk; /* the root's chunk size */
+    uint32_t turn;  /* must be the root's: if not, the ranks do not mean the same broadcast */
 
     bool done;
     bool settles;  /* done only once stable */

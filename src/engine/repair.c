@@ -29,6 +29,7 @@ void ud_ask(struct ud_stream *stream, bool proven)
     stream->donor = UD_NOBODY;
     stream->asked = true;
     struct ud_frame pull = {.header = ud_header_for(stream, UD_PULL, stream->received)};
+    pull.header.turn = stream->current->turn;
     pull.header.flags = proven ? UD_MORE : 0;
     if (!stream->engine->no_repair)
         ud_send(stream, target, &pull);

@@ -29,6 +29,7 @@ static inline struct ud_frame ud_frame_for(const struct ud_stream *stream,
     struct ud_frame frame = {ud_header_for(stream, UD_DATA, chunk->position),
                              ud_chunk_payload(chunk)};
     frame.header.flags = chunk->flags;
+    frame.header.turn = chunk->turn;
     frame.header.length = chunk->length;
     frame.header.in_flight = chunk->in_flight;
     return frame;
@@ -55,6 +56,7 @@ void ud_fail(struct ud_stream *stream, enum ud_fault fault);
 
 /* dispute.c */
 void ud_on_conflict(struct ud_stream *stream, const struct ud_header *header);
+void ud_on_wrong_turn(struct ud_stream *stream);
 void ud_remember_dispute(struct ud_engine *engine, const struct ud_header *header);
 void ud_recall_dispute(struct ud_stream *stream);
 

@@ -27,7 +27,7 @@ struct ud_chunk {
     struct ud_shelf *shelf;
     TAILQ_ENTRY(ud_chunk) on_shelf, in_class;
     ud_position position;
-    uint32_t length;
+    uint32_t length, turn;
     uint16_t in_flight;
     uint8_t flags, route; /* of the header: what the root set, and how the chunk came here */
     uint8_t size_class;

@@ -4,8 +4,8 @@
 
 const char *ud_kind_name(enum ud_kind kind)
 {
-    static const char *const names[] = {"data",  "notice", "pull",    "ack",
-                                        "probe", "stable", "unknown", "conflict"};
+    static const char *const names[] = {"data",   "notice",  "pull",   "ack",     "probe",
+                                        "stable", "unknown", "passed", "conflict"};
     return kind <= UD_CONFLICT ? names[kind] : "runtime";
 }
 

@@ -6,7 +6,7 @@
 
 #include "src/plan/plan.h"
 
-enum { UD_WIRE_VERSION = 1 };
+enum { UD_WIRE_VERSION = 2 };
 
 /* A chunk's place in its stream: the epoch in the upper half, the chunk's index in the lower.
  * Compared by difference, so epochs may wrap. */
@@ -26,7 +26,8 @@ enum ud_kind {
     UD_PROBE,    /* the root waits for an acknowledgement of all before `position` */
     UD_STABLE,   /* all live ranks have all before `position` */
     UD_UNKNOWN,  /* the sender has no such stream, not yet or no longer */
-    UD_CONFLICT, /* ranks have planned this stream with different settings */
+    UD_PASSED,   /* the sender is past `turn`, and has no chunk at `position` to wait for */
+    UD_CONFLICT, /* ranks have planned this stream with different settings or sizes */
     /* Between runtimes. */
     UD_PING,
     UD_PONG,
@@ -60,7 +61,10 @@ struct ud_header {
     uint32_t sender;
     uint64_t communicator;
     uint32_t request;
-    uint32_t view;
+    union {
+        uint32_t view;
+        uint32_t turn; /* of UD_DATA, UD_PULL and UD_PASSED: see struct ud_transfer */
+    };
     ud_position position;
     uint32_t length;    /* of the payload */
     uint16_t in_flight; /* the chunks before this one that the root had not seen acknowledged */

@@ -173,14 +173,14 @@ static struct choice choose(const struct ud_wishes *wishes, const struct problem
     return best;
 }
 
-static bool has_one_shape(const struct ud_wishes *wishes, uint32_t nodes)
+bool ud_has_one_shape(const struct ud_wishes *wishes, uint32_t nodes)
 {
     return wishes->dissemination == UD_AUTO && nodes <= 2;
 }
 
 uint32_t ud_size_class(const struct ud_wishes *wishes, uint32_t nodes, uint64_t bytes)
 {
-    if (has_one_shape(wishes, nodes) || bytes <= UD_SMALL_PAYLOAD)
+    if (ud_has_one_shape(wishes, nodes) || bytes <= UD_SMALL_PAYLOAD)
         return 0;
     return (uint32_t)min(log2_up(bytes), 31);
 }
@@ -217,7 +217,7 @@ struct ud_shape ud_choose_shape(const struct ud_wishes *wishes, uint32_t ranks, 
                                 uint32_t size_class)
 {
     bool named = wishes->dissemination != UD_AUTO;
-    uint64_t bytes = has_one_shape(wishes, nodes) ? UD_MAX_CHUNK : (uint64_t)1 << size_class;
+    uint64_t bytes = ud_has_one_shape(wishes, nodes) ? UD_MAX_CHUNK : (uint64_t)1 << size_class;
     struct problem problem = {&wishes->network, named ? ranks : nodes, bytes};
     struct choice choice = choose(wishes, &problem, size_class);
     ud_time first = first_chunk_time(&problem, &choice);

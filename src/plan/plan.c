@@ -88,8 +88,6 @@ static void add_gossip(struct draft *draft, const struct circle *circle)
     draft->schedule.gossip_rounds = (uint8_t)draft->shape->gossip_rounds;
 }
 
-/* Right and left by turns. That closes the same gaps as going one way, and a wider one from both
- * ends at once. */
 /* No death can keep the data from the root's children, this rank's own, or its parent. */
 static bool is_covered(const struct draft *draft, const struct circle *circle, uint32_t position)
 {
@@ -101,6 +99,8 @@ static bool is_covered(const struct draft *draft, const struct circle *circle, u
            process_at(circle, position) == draft->schedule.parent;
 }
 
+/* Right and left by turns. That closes the same gaps as going one way, and a wider one from both
+ * ends at once. */
 static void add_opportunistic(struct draft *draft, const struct circle *circle)
 {
     for (uint32_t i = 1; i <= draft->shape->distance && i < circle->size; i++) {

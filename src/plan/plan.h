@@ -143,7 +143,9 @@ struct ud_schedule *ud_plan(const struct ud_shape *shape, const struct ud_roster
 /* The process `offset` steps along the schedule's ring. */
 uint32_t ud_ring_neighbour(const struct ud_schedule *schedule, int64_t offset);
 
-/* Broadcasts whose sizes have the same class (0 to 31) get the same shape. */
+/* Broadcasts whose sizes have the same class (0 to 31) get the same shape. With one shape, all
+ * sizes have class 0. */
+bool ud_has_one_shape(const struct ud_wishes *wishes, uint32_t nodes);
 uint32_t ud_size_class(const struct ud_wishes *wishes, uint32_t nodes, uint64_t bytes);
 struct ud_shape ud_choose_shape(const struct ud_wishes *wishes, uint32_t ranks, uint32_t nodes,
                                 uint32_t size_class);

@@ -63,11 +63,11 @@ static struct ud_channel *open_channel(struct ud_comm *comm, struct ud_key key,
     return channel;
 }
 
-static struct ud_channel *open_one_shot(struct ud_comm *comm, uint32_t request)
+struct ud_channel *ud_open_one_shot(struct ud_comm *comm, uint32_t request)
 {
-    uint32_t root = request % UD_MAX_RANKS;
+    uint32_t root = ud_one_shot_root(request);
     uint32_t size_class = (request & ~UD_ONE_SHOT) / UD_MAX_RANKS;
-    if (comm->closed || root >= comm->group->size)
+    if (root >= comm->group->size)
         return NULL;
     return open_channel(comm, (struct ud_key){comm->id, request},
                         ud_route_for(comm->group, root, size_class, NULL, NULL));
@@ -81,15 +81,22 @@ void ud_make_room(void)
         ud_progress();
 }
 
-struct ud_channel *ud_one_shot_channel(struct ud_comm *comm, uint32_t root, uint64_t bytes)
+struct ud_channel *ud_one_shot_channel(struct ud_comm *comm, uint32_t root,
+                                       struct ud_transfer *transfer)
 {
     struct ud_group *group = comm->group;
     if (!group->roster && !ud_group_roster(group))
         return NULL;
-    uint32_t size_class = ud_size_class(&ud_job.settings.wishes, group->nodes, bytes);
+    uint32_t size_class = transfer->turn = 0;
+    if (!ud_has_one_shape(&ud_job.settings.wishes, group->nodes)) {
+        if (!comm->turns && !(comm->turns = calloc(group->size, sizeof *comm->turns)))
+            return NULL;
+        transfer->turn = comm->turns[root]++;
+        size_class = ud_size_class(&ud_job.settings.wishes, group->nodes, transfer->size);
+    }
     uint32_t request = UD_ONE_SHOT | size_class * UD_MAX_RANKS | root;
     struct ud_channel *channel = find(comm->id, request);
-    return channel ? channel : open_one_shot(comm, request);
+    return channel ? channel : ud_open_one_shot(comm, request);
 }
 
 struct ud_channel *ud_persistent_channel(struct ud_comm *comm, uint32_t root, uint64_t bytes,
@@ -116,7 +123,7 @@ struct ud_channel *ud_channel_for(const struct ud_header *header)
     if (channel || header->kind != UD_DATA || !ud_is_one_shot(header->request))
         return channel;
     struct ud_comm *comm = ud_comm_with_id(header->communicator);
-    return comm ? open_one_shot(comm, header->request) : NULL;
+    return comm && !comm->closed ? ud_open_one_shot(comm, header->request) : NULL;
 }
 
 void ud_channel_replan(struct ud_channel *channel)

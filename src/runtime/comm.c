@@ -40,6 +40,7 @@ static void destroy(struct ud_comm *comm)
         free(comm->group);
     }
     free(comm->requests);
+    free(comm->turns);
     free(comm);
 }
 

@@ -37,8 +37,9 @@ struct ud_comm {
      * notice at different calls, and must still match up for the other roots. */
     uint32_t duplicates, agreements;
     uint32_t *requests; /* by root; NULL before the first */
+    uint32_t *turns;    /* the same for one-shot broadcasts, if their sizes choose the stream */
 
-    bool in_use;    /* listed, and freed under the lock; most duplicates never broadcast */
+    bool in_use; /* listed, and freed under the lock; most duplicates never broadcast */
     bool has_broadcast;
     bool closed;    /* opens no more streams */
     uint32_t users; /* the MPI's attribute, channels and requests */
@@ -65,6 +66,11 @@ struct ud_channel {
 static inline bool ud_is_one_shot(uint32_t request)
 {
     return request & UD_ONE_SHOT;
+}
+
+static inline uint32_t ud_one_shot_root(uint32_t request)
+{
+    return request % UD_MAX_RANKS;
 }
 
 static inline uint32_t ud_member(const struct ud_group *group, uint32_t rank)
@@ -101,6 +107,9 @@ const struct ud_roster *ud_group_roster(struct ud_group *group);
 void ud_set_aside(const struct ud_frame *frame);
 void ud_replay_strays(struct ud_stream *stream);
 
+/* mismatch.c. Takes a look at a one-shot UD_PULL or UD_CONFLICT before its stream does. */
+void ud_check_sizes(const struct ud_frame *frame);
+
 /* route.c. The first two return NULL if out of memory. `wishes` is NULL for the job's own, and
  * `parents`, the user's own tree, is taken over unless it is NULL. */
 struct ud_route *ud_route_for(struct ud_group *group, uint32_t root, uint32_t size_class,
@@ -111,11 +120,15 @@ void ud_route_release(struct ud_route *route);
 
 /* channel.c. The first two return NULL if out of memory. */
 extern const struct ud_host ud_channel_host;
-struct ud_channel *ud_one_shot_channel(struct ud_comm *comm, uint32_t root, uint64_t bytes);
+
+/* Also gives the transfer its turn. */
+struct ud_channel *ud_one_shot_channel(struct ud_comm *comm, uint32_t root,
+                                       struct ud_transfer *transfer);
 
 /* `wishes` and `parents` are as for a route. */
 struct ud_channel *ud_persistent_channel(struct ud_comm *comm, uint32_t root, uint64_t bytes,
                                          const struct ud_wishes *wishes, uint32_t *parents);
+struct ud_channel *ud_open_one_shot(struct ud_comm *comm, uint32_t request);
 struct ud_channel *ud_channel_for(const struct ud_header *header);
 void ud_channel_replan(struct ud_channel *channel);
 uint32_t ud_open_channels(void);

@@ -61,6 +61,8 @@ void ud_dispatch(const struct ud_frame *frame)
     }
     if (ud_deaths.gone[header->sender] || ud_job.plays_dead)
         return;
+    if ((header->kind == UD_PULL || header->kind == UD_CONFLICT) && ud_is_one_shot(header->request))
+        ud_check_sizes(frame);
     struct ud_channel *channel = ud_channel_for(header);
     if (!channel) {
         take_stray(frame);

@@ -53,8 +53,7 @@ static struct undying_request *new_request(void)
 
 static void recycle(struct undying_request *request)
 {
-    if (request->transfer.layout)
-        ud_layout_release((struct ud_layout *)request->transfer.layout);
+    ud_layout_release((struct ud_layout *)request->transfer.layout);
     if (request->comm)
         ud_comm_release(request->comm);
     request->transfer.layout = NULL;
@@ -130,8 +129,7 @@ static inline int enter(const struct ud_call *call, struct ud_transfer *transfer
             return MPI_SUCCESS;
         ud_leave();
     }
-    if (elements.layout)
-        ud_layout_release(elements.layout);
+    ud_layout_release(elements.layout);
     return *comm ? ud_raise(call->comm, error) : UD_PASS;
 }
 
@@ -162,7 +160,7 @@ static inline struct ud_channel *launch_one_shot(struct ud_comm *comm, int root,
 {
     bool needed = has_work(comm, transfer);
     struct ud_channel *channel =
-        needed ? ud_one_shot_channel(comm, (uint32_t)root, transfer->size) : NULL;
+        needed ? ud_one_shot_channel(comm, (uint32_t)root, transfer) : NULL;
     if (channel && channel->stream.schedule->is_root) {
         if (channel->last_size != transfer->size)
             channel->last_chunk = chunk_for(&ud_job.settings.wishes, comm, transfer->size);
@@ -244,8 +242,7 @@ int ud_bcast(const struct ud_call *call)
     if (channel)
         wait_for(channel, &transfer);
     ud_leave();
-    if (transfer.layout)
-        ud_layout_release((struct ud_layout *)transfer.layout);
+    ud_layout_release((struct ud_layout *)transfer.layout);
     return transfer.fault ? ud_raise(call->comm, error_of(NULL, &transfer)) : MPI_SUCCESS;
 }
 
@@ -261,8 +258,7 @@ static inline int enter_request(const struct ud_call *call, bool persistent,
     struct undying_request *request = *made = new_request();
     if (!request) {
         ud_leave();
-        if (transfer.layout)
-            ud_layout_release((struct ud_layout *)transfer.layout);
+        ud_layout_release((struct ud_layout *)transfer.layout);
         return ud_raise(call->comm, MPI_ERR_NO_MEM);
     }
     request->transfer.buffer = transfer.buffer;
@@ -314,11 +310,14 @@ int ud_bcast_init(const struct ud_call *call, MPI_Info info, uint32_t *parents,
         request->channel =
             ud_persistent_channel(comm, (uint32_t)call->root, request->transfer.size,
                                   info != MPI_INFO_NULL || parents ? &wishes : NULL, parents);
-        request->transfer.chunk = chunk_for(&wishes, comm, request->transfer.size);
         refusal = request->channel ? MPI_SUCCESS : MPI_ERR_NO_MEM;
     } else {
         free(parents);
     }
+    if (request->channel) /* ranks whose classes differ would plan different trees */
+        request->transfer.turn = request->channel->route->size_class;
+    if (request->channel && request->channel->stream.schedule->is_root)
+        request->transfer.chunk = chunk_for(&wishes, comm, request->transfer.size);
     if (refusal)
         recycle(request);
     ud_leave();

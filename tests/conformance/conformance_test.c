@@ -81,6 +81,12 @@ Test(requests, of_the_c_api_give_the_errors_that_the_header_states)
     expect_success((struct job){RANKS "api_errors", 3, 1, PLAIN, "DYING_LIST=1"}, 3);
 }
 
+Test(requests, with_unequal_sizes_give_an_error_where_the_size_chooses_the_tree)
+{
+    expect_success((struct job){RANKS "unequal_sizes usual=100000 odd=8", 6, 6}, 6);
+    expect_success((struct job){RANKS "unequal_sizes usual=8 odd=9000000", 6, 3}, 6);
+}
+
 Test(requests, that_are_persistent_allocate_nothing_on_a_node)
 {
     if (SANITIZED)

@@ -215,6 +215,28 @@ static void api_errors(void)
     CHECK(!statuses[0].MPI_ERROR && !statuses[2].MPI_ERROR && !undying_request_free(requests));
 }
 
+/* Rank 3 passes a size of another class, once. No rank may wait for ever, or take one broadcast for
+ * another. */
+static void unequal_sizes(void)
+{
+    size_t usual = (size_t)argument("usual", 0);
+    size_t odd = (size_t)argument("odd", 0);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    for (int i = 0; i < 6; i++) {
+        MPI_Comm comm = MPI_COMM_NULL;
+        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        for (uint64_t turn = 0; turn <= (uint64_t)i / 3; turn++) {
+            bool errs = rank == 3 && turn == 0;
+            size_t size = errs || turn ? odd : usual;
+            fill(buffer, size, rank ? 9 : turn);
+            int error = class_of(broadcast((enum form)(i % 3), buffer, size, 0, comm));
+            CHECK(error == MPI_ERR_TRUNCATE || (!error && !errs && holds(buffer, size, turn)));
+        }
+        check_one((enum form)(i % 3), usual, 1, comm);
+        MPI_Comm_free(&comm);
+    }
+}
+
 static void everything(void)
 {
     late_free();
@@ -249,13 +271,19 @@ static void info_key(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
-        {"sizes", sizes},           {"large_first", large_first},
-        {"dead_root", dead_root},   {"opposite_orders", opposite_orders},
-        {"barriers", barriers},     {"flat_memory", flat_memory},
-        {"everything", everything}, {"api_before_set_up", api_before_set_up},
-        {"api_errors", api_errors}, {"loads_libfabric", loads_libfabric},
-        {"info_key", info_key},     {NULL, NULL}};
+    static const struct scenario scenarios[] = {{"sizes", sizes},
+                                                {"large_first", large_first},
+                                                {"dead_root", dead_root},
+                                                {"opposite_orders", opposite_orders},
+                                                {"barriers", barriers},
+                                                {"flat_memory", flat_memory},
+                                                {"everything", everything},
+                                                {"api_before_set_up", api_before_set_up},
+                                                {"api_errors", api_errors},
+                                                {"loads_libfabric", loads_libfabric},
+                                                {"info_key", info_key},
+                                                {"unequal_sizes", unequal_sizes},
+                                                {NULL, NULL}};
 #ifdef OPEN_MPI
     had_libfabric = true; /* its components load it as they please */
 #else

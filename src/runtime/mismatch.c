@@ -1,0 +1,50 @@
+/* Where a one-shot broadcast's size chooses its stream, a rank that passes another size than the
+ * root waits on the wrong one. No single stream can tell, so this looks across them. */
+#include "src/runtime/comm.h"
+#include "src/runtime/membership.h"
+
+/* Having started the asker's broadcast, this rank would wait for that chunk too, or have had it. */
+static void answer_pull(const struct ud_comm *comm, uint32_t root, const struct ud_header *pull)
+{
+    const struct ud_channel *channel = ud_channel_for(pull);
+    const struct ud_stream *stream = channel ? &channel->stream : NULL;
+    if ((int32_t)(comm->turns[root] - pull->turn) <= 0 || ud_job.evicted ||
+        ud_deaths.dead[ud_member(comm->group, root)] ||
+        (stream && (stream->current || ud_before(pull->position, stream->received))))
+        return;
+    struct ud_header reply = *pull;
+    reply.kind = UD_PASSED;
+    ud_post_news(pull->sender, reply);
+}
+
+/* The stream that the root did use would never be acknowledged, so all of them end. */
+static void end_streams(struct ud_comm *comm, const struct ud_frame *conflict)
+{
+    uint32_t root = comm->group->rank;
+    comm->users++;
+    struct ud_channel *named = ud_channel_for(&conflict->header);
+    if (!named && (named = ud_open_one_shot(comm, conflict->header.request)) && comm->closed) {
+        ud_stream_receive(&named->stream, conflict);
+        ud_stream_close(&named->stream);
+    }
+    for (struct ud_channel *channel = LIST_FIRST(&comm->channels), *next = NULL; channel;
+         channel = next) {
+        next = LIST_NEXT(channel, siblings);
+        uint32_t request = channel->stream.key.request;
+        if (ud_is_one_shot(request) && ud_one_shot_root(request) == root)
+            ud_stream_receive(&channel->stream, conflict);
+    }
+    ud_comm_release(comm);
+}
+
+void ud_check_sizes(const struct ud_frame *frame)
+{
+    struct ud_comm *comm = ud_comm_with_id(frame->header.communicator);
+    uint32_t root = ud_one_shot_root(frame->header.request);
+    if (!comm || !comm->turns || root >= comm->group->size)
+        return;
+    if (frame->header.kind == UD_PULL)
+        answer_pull(comm, root, &frame->header);
+    else if (root == comm->group->rank)
+        end_streams(comm, frame);
+}
