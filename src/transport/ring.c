@@ -33,7 +33,7 @@ static inline void claim(const struct ud_shm *shm, uint64_t line)
 static inline void claim_ahead(const struct ud_shm *shm, uint64_t lines)
 {
     uint64_t first = shm->next + (lines <= 2 ? lines + 2 : 0);
-    for (uint64_t line = first; line < first + lines && lines < MAX_LINES / 2 + 2; line++)
+    for (uint64_t line = first; line < first + lines; line++)
         claim(shm, line);
 }
 

@@ -16,7 +16,7 @@ enum { UD_ALL_MATES = UINT16_MAX, UD_NO_MATE = UINT16_MAX - 1, UD_MAX_MATES = UI
 enum { UD_BLOCK_PREFIX = 64 };
 
 /* The bytes of a ring, and of the largest payload that is copied into it. */
-enum { UD_SHM_RING = 1 << 20, UD_SHM_INLINE = 4096 };
+enum { UD_SHM_RING = 1 << 20, UD_SHM_INLINE = 2048 };
 
 struct ud_shm;
 
