@@ -5,6 +5,7 @@ enum {
     DEFAULT_K = 2,
     DEFAULT_DISTANCE = 2,
     SMALLEST_CHUNK = 4096,
+    IP_PACKET = 65536,
     MOST_PIPELINED_K = 8,
     TIME_STEPS = 4, /* the optimal tree tells times apart down to this part of a gap */
 };
@@ -244,10 +245,13 @@ uint32_t ud_choose_chunk(const struct ud_wishes *wishes, uint32_t nodes, uint64_
 {
     if (wishes->chunk != UD_CHOOSE || bytes <= SMALLEST_CHUNK)
         return wished(wishes->chunk, SMALLEST_CHUNK);
-    if (nodes > 1)
-        return choose(wishes, &(struct problem){&wishes->network, nodes, bytes},
-                      ud_size_class(wishes, nodes, bytes))
-            .chunk;
+    if (nodes > 1) {
+        struct problem problem = {&wishes->network, nodes, bytes};
+        uint32_t chunk = choose(wishes, &problem, ud_size_class(wishes, nodes, bytes)).chunk;
+        /* Linux takes TCP through its stack in packets of a little under 64 KiB. A chunk of a power
+         * of two would end with one more, nearly empty. */
+        return chunk >= IP_PACKET && bytes > chunk ? chunk - chunk / 128 : chunk;
+    }
     /* Between cores, each copy starts with a wait that takes as long as filling the first-level
      * cache. Beyond that size, a reader should start early and find its chunk in the second. */
     uint64_t smallest = (uint64_t)1 << log2_up(l1_cache / 2 + 1);
