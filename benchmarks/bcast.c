@@ -5,6 +5,7 @@
  * Only the broadcast under test passes between the ranks, even to line them up. The MPI's other
  * collectives would add their own noise, and do not work after a death. */
 #include <mpi.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -275,6 +276,36 @@ static void time_in_flight(struct cell *cell)
         MPI_Request_free(&cell->requests[i]);
 }
 
+static _Atomic uint64_t *flag;
+
+static void pass_flag(struct cell *cell, int root)
+{
+    (void)cell;
+    static long cores;
+    cores = cores ? cores : sysconf(_SC_NPROCESSORS_ONLN);
+    epoch++;
+    if (rank == root)
+        *flag = epoch;
+    while (*flag < epoch)
+        if (live > cores)
+            sched_yield();
+}
+
+/* The floor of a chain on one node: no library, no payload, one word that all ranks watch. */
+static void time_flag(struct cell *cell)
+{
+    MPI_Win window = MPI_WIN_NULL;
+    MPI_Aint size = 0;
+    int unit = 0;
+    MPI_Win_allocate_shared(rank ? 0 : PAGE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &flag, &window);
+    MPI_Win_shared_query(window, 0, &size, &unit, &flag);
+    *flag = epoch;
+    cell->step = pass_flag;
+    cell->chain = true;
+    print(cell, "floor", measure(cell));
+    MPI_Win_free(&window);
+}
+
 static void time_lifetimes(struct cell *cell)
 {
     cell->step = init_and_free;
@@ -370,7 +401,7 @@ static const struct {
 } cases[] = {{"dense", time_dense, 1},         {"strided", time_datatype, 2},
              {"struct", time_datatype, 2},     {"in-flight", time_in_flight, IN_FLIGHT},
              {"lifetimes", time_lifetimes, 1}, {"overlap", time_overlap, 1},
-             {"costs", time_costs, 1}};
+             {"costs", time_costs, 1},         {"flag", time_flag, 1}};
 
 int main(int argc, char **argv)
 {

@@ -131,13 +131,15 @@ run_suite() {
     case $1 in
     node)
         contenders=(undying undying-run "${names[@]}")
-        race 2 1 dense 8 40 256 1000 $((4 * KiB)) 12000 $((64 * KiB)) 200000 "$MiB" 5000000 $((16 * MiB)) $((64 * MiB)) ;;
+        race 2 1 dense 8 40 256 1000 $((4 * KiB)) 12000 $((64 * KiB)) 200000 "$MiB" 5000000 $((16 * MiB)) $((64 * MiB))
+        sizes='' race 2 1 flag 8 ;;
     crowded)
         for ranks in 4 8 32; do
             # An MPI that spins takes minutes on a crowded machine, so it runs the smallest size only.
             contenders=(undying) label="crowded $ranks"
             for name in "${names[@]}"; do ! is_open_mpi "$name" || contenders+=("$name"); done
-            BENCH_FORMS=012 BENCH_SECONDS=0.03 race "$ranks" 1 dense "${spread[@]}"
+            BENCH_FORMS=012 BENCH_SECONDS=0.06 race "$ranks" 1 dense "${spread[@]}"
+            BENCH_SECONDS=0.06 sizes='' race "$ranks" 1 flag 8
             contenders=(undying "$host") label="crowded $ranks against $host"
             is_open_mpi "$host" || ((round > 1)) || BENCH_FORMS=0 sizes='' race "$ranks" 1 dense 8
         done ;;
