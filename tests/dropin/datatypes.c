@@ -119,8 +119,7 @@ void huge(void)
     char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(bytes != MAP_FAILED);
     madvise(bytes, size, MADV_HUGEPAGE);
-    if (rank == 0)
-        fill(bytes, size, 1);
+    fill(bytes, size, rank == 0 ? 1 : 0); /* on all ranks, so that they fault pages in at once */
     cast_c(BCAST, bytes, (MPI_Count)size);
     CHECK(holds(bytes, size, 1));
     long peak = peak_kib();

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 const char mpiexec[] = UD_MPIEXEC;
 #ifdef OPEN_MPI
@@ -42,6 +43,7 @@ static void prepare_environment(void)
         {"OMPI_MCA_btl", "self,sm"},
         {"UCX_NET_DEVICES", "lo"},
         {"FI_TCP_IFACE", "lo"},
+        {"HWLOC_COMPONENTS", "-linuxio,-pci"}, /* a scan for devices slows every rank's start */
         {"ASAN_OPTIONS", "verify_asan_link_order=0"},
         {"UCX_MEM_EVENTS", "no"},
         {"UCX_ERROR_SIGNALS", ""},
@@ -52,6 +54,7 @@ static void prepare_environment(void)
     };
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
         setenv(settings[i][0], settings[i][1], false);
+    setenv("TEST_CASE", text("%d", getpid()), true); /* marks the processes that it starts */
     setenv("HOME", getenv("TEST_TMPDIR") ? getenv("TEST_TMPDIR") : "/tmp", false);
 }
 
