@@ -1,31 +1,11 @@
 #include <stdlib.h>
 
-#include "tests/harness/job.h"
-
-#define RANKS "tests/faults/ranks "
-#define IMPATIENT "UNDYING_SILENCE_LIMIT=1s"
-
-/* Prints this test's ranks and supervisors, and shared memory of the library's that nobody uses. */
-#define LEFTOVERS                                                                                  \
-    "for pid in $(pgrep -f '^[^ ]*(tests/faults/ranks|undying supervise)'); do "                   \
-    "grep -slzxF \"TEST_TMPDIR=$TEST_TMPDIR\" /proc/$pid/environ; done; ls /dev/shm | grep -i "    \
-    "undying; "                                                                                    \
-    "awk 'NR > 1 && $7 == 0 && $4 > 8000000' /proc/sysvipc/shm"
+#include "tests/faults/aftermath.h"
 
 static long from_environment(const char *name, long otherwise)
 {
     const char *value = getenv(name);
     return value ? strtol(value, NULL, 10) : otherwise;
-}
-
-static void expect_deaths(struct job job, int victims)
-{
-    int deaths = __builtin_popcount((unsigned)victims);
-    job.launch = SUPERVISED;
-    job.command = text("%s victims=%d", job.command, victims);
-    const struct result *result = expect_success(job, job.ranks - deaths);
-    expect_that(result,
-                occurrences(result, "died: signal 9") == deaths && !occurrences(result, "evicted"));
 }
 
 static int draw_victims(int count, int ranks, int spared)
@@ -47,8 +27,7 @@ Test(deaths, at_random_moments_cost_no_survivor_a_byte)
             text(RANKS "chaos seed=%ld size=%d root=%d", seed, sizes[seed % 3], root);
         expect_deaths((struct job){command, 8, .nodes = seed % 2 ? 4 : 1},
                       draw_victims(1 + (int)(lrand48() % 6), 8, root));
-        const struct result *result = run_shell(10, LEFTOVERS);
-        expect_that(result, !*result->output);
+        expect_no_leftovers();
     }
 }
 
@@ -85,51 +64,6 @@ Test(deaths, leave_the_solver_example_with_the_right_answer)
     const struct result *result = run_job((struct job){"examples/solver", 6, 2, SUPERVISED});
     expect_that(result, result->status == 0 && occurrences(result, "died: signal 9") == 2);
     expect_that(result, occurrences(result, "4 of 6 ranks found the right answer") == 1);
-}
-
-Test(silence, spares_a_rank_that_is_busy)
-{
-    expect_deaths(
-        (struct job){RANKS "busy seconds=3 size=16000000", 4, 2, .environment = IMPATIENT}, 0);
-}
-
-Test(silence, spares_ranks_whose_mates_broadcast_without_pause)
-{
-    expect_deaths((struct job){RANKS "noisy_mates", 3, .environment = IMPATIENT}, 0);
-}
-
-Test(silence, spares_a_job_that_is_suspended)
-{
-    const struct result *result = run_shell(
-        120, "out=$TEST_TMPDIR/out; : >$out; " IMPATIENT " MPIR_CVAR_NUM_CLIQUES=2 " UNDYING
-             " run -n 4 " RANKS "steady seconds=5 >>$out & "
-             "until [ $(grep -c pid $out) = 4 ]; do sleep 0.05; done; pids=$(awk '/pid/ {print "
-             "$2}' $out); "
-             "kill -STOP $pids && sleep 3 && kill -CONT $pids && wait $! && cat $out");
-    expect_that(result, result->status == 0 && occurrences(result, "has finished") == 4 &&
-                            !occurrences(result, "evicted"));
-}
-
-Test(silence, evicts_a_stopped_rank_which_wakes_to_errors)
-{
-    for (int nodes = 1; nodes <= 4; nodes *= 4) {
-        const struct result *result =
-            expect_success((struct job){RANKS "stopped victims=2 wake=1 size=1000000", 4, nodes,
-                                        SUPERVISED, IMPATIENT},
-                           4);
-        expect_that(result, occurrences(result, "rank 1 is evicted: it has been silent") &&
-                                occurrences(result, "had errors") == 1);
-    }
-}
-
-Test(silence, ends_the_job_though_the_evicted_rank_never_wakes_or_fails_fatally)
-{
-    expect_success((struct job){RANKS "stopped victims=2", 4, 2, SUPERVISED, IMPATIENT}, 3);
-    const struct result *result = expect_success(
-        (struct job){RANKS "stopped victims=2 wake=1 fatal=1", 4, 2, SUPERVISED, IMPATIENT}, 3);
-    expect_that(result, occurrences(result, "rank 1 ends: it was evicted") == 1);
-    result = run_shell(10, LEFTOVERS);
-    expect_that(result, !*result->output);
 }
 
 static const struct result *end_with(const char *how)
