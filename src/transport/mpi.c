@@ -10,19 +10,13 @@ struct mpi_link {
     struct ud_link link;
     MPI_Comm comm;
     struct ud_packet *inbox[RECEIVES];
-    uint64_t arrived;  /* inbox[arrived % RECEIVES] is matched next */
-    uint64_t posted[]; /* by process */
+    uint64_t matched, arrived; /* those in between are being received, in inbox[i % RECEIVES] */
+    uint64_t posted[];         /* by process */
 };
 
 static MPI_Request *request_of(struct ud_packet *packet)
 {
     return (MPI_Request *)packet->scratch;
-}
-
-static void expect(struct mpi_link *mpi, struct ud_packet *packet)
-{
-    PMPI_Irecv(&packet->envelope, UD_MAX_PACKET, MPI_BYTE, MPI_ANY_SOURCE, 0, mpi->comm,
-               request_of(packet));
 }
 
 static bool post(struct ud_link *link, struct ud_packet *packet)
@@ -35,6 +29,18 @@ static bool post(struct ud_link *link, struct ud_packet *packet)
     return true;
 }
 
+/* A receive from any source would spare the probe. But MPICH 5.0.2 on UCX hangs on those once small
+ * messages come both from its own node and from others. */
+static void match(struct mpi_link *mpi)
+{
+    struct ud_packet *packet = mpi->inbox[mpi->matched % RECEIVES];
+    MPI_Message message = MPI_MESSAGE_NULL;
+    int found = 0;
+    if (!PMPI_Improbe(MPI_ANY_SOURCE, 0, mpi->comm, &found, &message, MPI_STATUS_IGNORE) && found &&
+        !PMPI_Imrecv(&packet->envelope, UD_MAX_PACKET, MPI_BYTE, &message, request_of(packet)))
+        mpi->matched++;
+}
+
 static void poll_mpi(struct ud_link *link)
 {
     struct mpi_link *mpi = (struct mpi_link *)link;
@@ -45,6 +51,10 @@ static void poll_mpi(struct ud_link *link)
         if (PMPI_Test(request_of(packet), &done, MPI_STATUS_IGNORE) != MPI_SUCCESS || done)
             ud_link_sent(link, packet);
     }
+    if (mpi->matched - mpi->arrived < RECEIVES)
+        match(mpi);
+    if (mpi->matched == mpi->arrived)
+        return;
     struct ud_packet *packet = mpi->inbox[mpi->arrived % RECEIVES];
     MPI_Status status;
     int size = 0;
@@ -55,7 +65,6 @@ static void poll_mpi(struct ud_link *link)
         PMPI_Get_count(&status, MPI_BYTE, &size);
     mpi->arrived++;
     ud_link_arrived(link, packet, (size_t)size);
-    expect(mpi, packet);
 }
 
 static void discard(const struct ud_frame *frame)
@@ -87,10 +96,6 @@ static void close_mpi(struct ud_link *link, bool deaths)
         PMPI_Test(&counting, &counted, MPI_STATUS_IGNORE);
         poll_mpi(link);
     }
-    for (int i = 0; i < RECEIVES; i++) {
-        PMPI_Cancel(request_of(mpi->inbox[i]));
-        PMPI_Wait(request_of(mpi->inbox[i]), MPI_STATUS_IGNORE);
-    }
     destroy(mpi);
 }
 
@@ -109,7 +114,5 @@ struct ud_link *ud_mpi_open(const struct ud_link_setup *setup, MPI_Comm comm)
     }
     mpi->comm = comm;
     memcpy(mpi->link.name, "mpi", sizeof "mpi");
-    for (int i = 0; i < RECEIVES; i++)
-        expect(mpi, mpi->inbox[i]);
     return &mpi->link;
 }

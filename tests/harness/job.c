@@ -47,8 +47,7 @@ static void prepare_environment(void)
         {"ASAN_OPTIONS", "verify_asan_link_order=0"},
         {"UCX_MEM_EVENTS", "no"},
         {"UCX_ERROR_SIGNALS", ""},
-#if MPICH_NUMVERSION >= 50000000 /* over UCX, its receives from any source hang between cliques */
-        {"MPIR_CVAR_CH4_NETMOD", "ofi"},
+#if MPICH_NUMVERSION >= 50000000
         {"FI_PROVIDER", "tcp"},
 #endif
     };
