@@ -40,13 +40,25 @@
 #endif
 
 #define UD_CALLS(X) \
-    X(Init) X(Init_thread) X(Query_thread) X(Finalize) X(Finalized) X(Abort) X(Comm_set_attr) \
+    X(Init) X(Init_thread) X(Query_thread) X(Finalize) X(Finalized) X(Abort) \
+    X(Comm_set_attr) X(Attr_put) \
     X(Start) X(Startall) X(Request_free) X(Request_get_status) \
     X(Wait) X(Waitall) X(Waitany) X(Waitsome) X(Test) X(Testall) X(Testany) X(Testsome) \
     X(Barrier) X(Comm_dup) X(Comm_dup_with_info) X(Comm_create) X(Comm_create_group) \
     X(Comm_split) X(Comm_split_type) X(Intercomm_merge) X(Cart_create) X(Cart_sub) \
     X(Comm_idup) X(Graph_create) X(Dist_graph_create) X(Dist_graph_create_adjacent) \
     UD_CALLS_WITH_COUNTS(X, ) UD_CALLS_OF_4_0(X) UD_CALLS_OF_4_1(X) UD_CALLS_OF_ALMOST_4(X)
+
+/* Fortran's attributes are integers, so its bindings set them through calls of the MPI's own. Only
+ * those bindings are redirected, to undying_MPI_fortran_<name>. */
+#define UD_FORTRAN_PREFIX UD_WRAPPER_PREFIX "MPI_fortran_"
+#if defined OPEN_MPI
+#define UD_FORTRAN_CALLS(X) X(ompi_attr_set_aint) X(ompi_attr_set_fint)
+#elif defined MPICH_VERSION
+#define UD_FORTRAN_CALLS(X) X(MPII_Comm_set_attr)
+#else
+#define UD_FORTRAN_CALLS(X)
+#endif
 
 // clang-format on
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "src/pmpi/attributes.h"
 #include "src/pmpi/wrappers.h"
 #include "src/runtime/interposer.h"
 #include "src/runtime/membership.h"
@@ -15,36 +16,6 @@ static atomic_bool finalized;
 static bool ends_before_mpi(void)
 {
     return ud_job.record || (ud_is_serving() && ud_job.hidden != MPI_COMM_NULL);
-}
-
-/* MPI_Finalize begins by deleting MPI_COMM_SELF's attributes, the latest first. Libraries count on
- * that to clean up, so it must happen without the MPI's help too. */
-static struct self_key {
-    int key;
-    struct self_key *earlier;
-} * _Atomic self_keys;
-
-int MPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val)
-{
-    int error = PMPI_Comm_set_attr(comm, comm_keyval, attribute_val);
-    struct self_key *entry =
-        !error && comm == MPI_COMM_SELF && ends_before_mpi() ? malloc(sizeof *entry) : NULL;
-    if (entry) {
-        entry->key = comm_keyval;
-        entry->earlier = atomic_exchange(&self_keys, entry);
-    }
-    return error;
-}
-
-static void delete_self_attributes(void)
-{
-    /* A key may have been deleted or freed since, which is no error of the application's. */
-    PMPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-    for (struct self_key *entry = self_keys; entry; entry = self_keys) {
-        self_keys = entry->earlier;
-        PMPI_Comm_delete_attr(MPI_COMM_SELF, entry->key);
-        free(entry);
-    }
 }
 
 static void *finalize_mpi(void *done)
@@ -87,7 +58,7 @@ int MPI_Finalize(void)
 {
     if (!ends_before_mpi() || finalized)
         return PMPI_Finalize();
-    delete_self_attributes();
+    ud_delete_self_attributes();
     bool all_alive = ud_drain_job();
     ud_leave_mpi();
     if (!ud_job.record)

@@ -58,6 +58,14 @@ Test(semantics, of_random_programs_match_the_mpis_packing)
         expect_served(way, (struct job){text(RANKS "differential seed=%d", way + 1), way ? 3 : 4});
 }
 
+/* Ranks 0 and 2 share a node, so each has the MPI's messages from near and from far. */
+Test(semantics, hold_over_the_mpi_within_and_between_nodes_at_once)
+{
+    const struct result *result = with_stats(
+        (struct job){RANKS "brief", 3, 2, .environment = "UNDYING_TRANSPORT=mpi", .timeout = 30});
+    expect_that(result, statistic(result, "served") == 3L * BRIEF);
+}
+
 Test(datatypes, carry_more_than_4_gib_without_a_copy)
 {
     if (SANITIZED || sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) < 12L << 30)
@@ -176,9 +184,14 @@ static void expect_fortran(const char *loader, const char *file, int way)
     if (run_shell(20, "test -s " HERE "%s", file)->status != 0)
         cr_skip_test(
             "gfortran cannot read this MPI's modules: pass --action_env=FC=<its compiler>");
-    const struct result *result =
-        expect_served(way, (struct job){text("%s " HERE "%s", loader, file), 2});
-    expect_that(result, occurrences(result, "served 5,") == 2);
+    const char *command = text("%s " HERE "%s", loader, file);
+    const struct result *result = expect_served(way, (struct job){command, 2});
+    expect_that(result,
+                occurrences(result, "served 5,") == 2 && occurrences(result, "deleted") == 4);
+    result = expect_success((struct job){command, 2, 1, SUPERVISED, "DESERT=1 " NO_LEAK_CHECK}, 1);
+    const char *latest = strstr(result->output, "deleted 2");
+    expect_that(result, occurrences(result, "died") == 1 && occurrences(result, "deleted") == 2 &&
+                            latest && strstr(latest, "deleted 1"));
 }
 
 Test(languages, mpif_h_is_served)

@@ -1,23 +1,44 @@
-! Five broadcasts a rank, through the binding that MPIF_H, USE_MPI or USE_MPI_F08 names.
+! Five broadcasts a rank, through the binding that MPIF_H, USE_MPI or USE_MPI_F08 names, and two
+! attributes for MPI_Finalize to delete. If DESERT is set, one rank ends without that call.
 #ifdef USE_MPI_F08
 #define HANDLE(kind) type(kind)
 #else
 #define HANDLE(kind) integer
 #endif
 
-subroutine run() bind(C, name="run")
 #if defined USE_MPI_F08
-    use mpi_f08
+#define BINDING use mpi_f08; implicit none
 #elif defined USE_MPI
-    use mpi
+#define BINDING use mpi; implicit none
+#else
+#define BINDING include 'mpif.h'
 #endif
-    implicit none
-#ifdef MPIF_H
-    include 'mpif.h'
+
+subroutine deleted(comm, key, value, extra, error)
+    BINDING
+    HANDLE(MPI_Comm) :: comm
+    integer :: key, error
+    integer(MPI_ADDRESS_KIND) :: value, extra
+    print '(a, i0)', 'deleted ', value
+    error = MPI_SUCCESS
+end subroutine
+
+subroutine deleted_of_mpi_1(comm, key, value, extra, error)
+    integer :: comm, key, value, extra, error
+    print '(a, i0)', 'deleted ', value
+    error = 0
+end subroutine
+
+subroutine run() bind(C, name="run")
+    BINDING
+#ifdef USE_MPI_F08
+    procedure(MPI_Comm_delete_attr_function) :: deleted
+#else
+    external deleted, deleted_of_mpi_1
 #endif
     integer, parameter :: n = 100000
     integer, save, volatile :: values(n)
-    integer :: rank, error, round
+    integer :: rank, error, round, key, stays
     integer(MPI_ADDRESS_KIND) :: address(1)
     logical :: done
     HANDLE(MPI_Comm) :: reversed
@@ -61,6 +82,18 @@ subroutine run() bind(C, name="run")
 
     call MPI_Type_free(absolute, error)
     call MPI_Comm_free(reversed, error)
+
+    call MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, deleted, key, 0_MPI_ADDRESS_KIND, error)
+    call MPI_Comm_set_attr(MPI_COMM_SELF, key, 1_MPI_ADDRESS_KIND, error)
+#ifdef USE_MPI_F08
+    call MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, deleted, key, 0_MPI_ADDRESS_KIND, error)
+    call MPI_Comm_set_attr(MPI_COMM_SELF, key, 2_MPI_ADDRESS_KIND, error)
+#else
+    call MPI_Keyval_create(MPI_NULL_COPY_FN, deleted_of_mpi_1, key, 0, error)
+    call MPI_Attr_put(MPI_COMM_SELF, key, 2, error)
+#endif
+    call get_environment_variable('DESERT', status=stays)
+    if (stays == 0 .and. rank == 1) stop
     call MPI_Finalize(error)
     print '(a, i0, a)', 'rank ', rank, ' has finished'
 

@@ -90,6 +90,16 @@ Test(run, exits_with_0_exactly_when_all_survivors_did)
     expect_that(result, result->status == 1 && occurrences(result, "no rank survived"));
 }
 
+Test(run, deletes_the_attributes_of_self_latest_first_with_or_without_a_death)
+{
+    for (int deaths = 0; deaths < 2; deaths++) {
+        const struct result *result = expect_success(
+            (struct job){text(RANKS "attributes victims=%d", 2 * deaths), 2, 1, SUPERVISED},
+            2 - deaths);
+        expect_that(result, occurrences(result, "<early><replaced><again><put><set>") == 1);
+    }
+}
+
 Test(run, ends_the_job_on_an_abort_or_a_stalled_collective)
 {
     const struct result *result = end_with("how=abort victims=2 barrier=1");

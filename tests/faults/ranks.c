@@ -232,6 +232,40 @@ static int say_goodbye(MPI_Comm comm, int key, void *value, void *extra)
     return MPI_SUCCESS;
 }
 
+static int say_value(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void)comm, (void)key, (void)extra;
+    static char order[64];
+    size_t length = strlen(order);
+    snprintf(order + length, sizeof order - length, "<%s>", (const char *)value);
+    printf("%s\n", order);
+    return MPI_SUCCESS;
+}
+
+/* Rank 0 sets attributes in each way that C has. One is deleted early, and one set again. */
+static void attributes(void)
+{
+    int keys[4];
+    line_up();
+    if (is_victim(rank))
+        raise(SIGKILL);
+    if (rank != 0)
+        return;
+    for (int i = 0; i < 4; i++)
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, say_value, &keys[i], NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, keys[0], "replaced");
+    MPI_Comm_set_attr(MPI_COMM_SELF, keys[1], "set");
+    MPI_Comm_set_attr(MPI_COMM_SELF, keys[2], "early");
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    MPI_Attr_put(MPI_COMM_SELF, keys[3], "put");
+#pragma GCC diagnostic pop
+    MPI_Comm_delete_attr(MPI_COMM_SELF, keys[2]);
+    MPI_Comm_set_attr(MPI_COMM_SELF, keys[0], "again");
+    for (int i = 0; i < 4; i++)
+        MPI_Comm_free_keyval(&keys[i]);
+}
+
 static int die(MPI_Comm comm, int key, void *value, void *extra)
 {
     (void)comm, (void)key, (void)value, (void)extra;
@@ -282,6 +316,7 @@ int main(int argc, char **argv)
                                                 {"cut_off", cut_off},
                                                 {"agreements", agreements},
                                                 {"emulated_shrink", emulated_shrink},
+                                                {"attributes", attributes},
                                                 {"ending", ending},
                                                 {NULL, NULL}};
     getrlimit(RLIMIT_NOFILE, &files_at_launch);

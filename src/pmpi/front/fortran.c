@@ -71,7 +71,7 @@ static void rebind(const struct dl_phdr_info *library, Elf64_Sxword table, Elf64
     size_t count = dynamic_value(library, size) / sizeof *relocations;
     for (size_t i = 0; i < count; i++) {
         const char *name = names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name;
-        uintptr_t entry = *name == 'P' ? ud_entry_named(name + 1) : 0;
+        uintptr_t entry = ud_entry_for(name);
         uintptr_t *slot = (uintptr_t *)(library->dlpi_addr + relocations[i].r_offset);
         if (entry && *slot != entry)
             store(library, slot, entry);

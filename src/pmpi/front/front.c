@@ -33,7 +33,7 @@ typedef int call(PARAMETERS);
 static void load(void);
 static pthread_once_t loaded = PTHREAD_ONCE_INIT;
 
-#define ENTRY(name)                                                                                \
+#define RELAY(name)                                                                                \
     static call first_##name;                                                                      \
     static call *_Atomic target_##name = first_##name;                                             \
     static int entry_##name(PARAMETERS)                                                            \
@@ -44,21 +44,26 @@ static pthread_once_t loaded = PTHREAD_ONCE_INIT;
     {                                                                                              \
         pthread_once(&loaded, load);                                                               \
         return entry_##name(ARGUMENTS);                                                            \
-    }                                                                                              \
+    }
+#define ENTRY(name)                                                                                \
+    RELAY(name)                                                                                    \
     call exported_##name __asm__("MPI_" #name) __attribute__((alias("entry_" #name)));
 UD_CALLS(ENTRY)
+UD_FORTRAN_CALLS(RELAY)
 
-#define ROW(name) {"MPI_" #name, UD_WRAPPER_PREFIX "MPI_" #name, entry_##name, &target_##name},
+#define ROW(name)                                                                                  \
+    {"MPI_" #name, "PMPI_" #name, UD_WRAPPER_PREFIX "MPI_" #name, entry_##name, &target_##name},
+#define FORTRAN_ROW(name) {#name, #name, UD_FORTRAN_PREFIX #name, entry_##name, &target_##name},
 static const struct row {
-    const char *name, *wrapper;
+    const char *name, *import, *wrapper;
     call *entry;
     call *_Atomic *target;
-} rows[] = {UD_CALLS(ROW){NULL, NULL, NULL, NULL}};
+} rows[] = {UD_CALLS(ROW) UD_FORTRAN_CALLS(FORTRAN_ROW){NULL, NULL, NULL, NULL, NULL}};
 
-uintptr_t ud_entry_named(const char *name)
+uintptr_t ud_entry_for(const char *import)
 {
     const struct row *row = rows;
-    while (row->name && strcmp(row->name, name) != 0)
+    while (row->name && strcmp(row->import, import) != 0)
         row++;
     return (uintptr_t)row->entry;
 }

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-/* The interposer's own definition of a call such as "MPI_Wait", or 0. */
-__attribute__((visibility("hidden"))) uintptr_t ud_entry_named(const char *name);
+/* The interposer's stand-in for a Fortran binding's import, such as "PMPI_Wait", or 0. */
+__attribute__((visibility("hidden"))) uintptr_t ud_entry_for(const char *import);
 
 #endif
