@@ -3,6 +3,8 @@
 
 #include <limits.h>
 
+#include "src/runtime/interposer.h"
+
 int undying_init(void)
 {
     return ud_introduce(MPI_COMM_WORLD);
@@ -14,6 +16,10 @@ int ud_introduce(MPI_Comm comm)
         return ud_raise(MPI_COMM_WORLD, MPI_ERR_COMM);
     int has_world = 0;
     if (ud_job.phase == UD_UNSTARTED && !PMPI_Initialized(&has_world) && has_world) {
+        if (ud_is_second_runtime()) {
+            ud_say("under `undying run` a program must link libundying.so, not libundying.a");
+            return ud_raise(comm, MPI_ERR_OTHER);
+        }
         int likeness = MPI_UNEQUAL;
         PMPI_Comm_compare(comm, MPI_COMM_WORLD, &likeness);
         int error = likeness == MPI_UNEQUAL ? MPI_SUCCESS : ud_start_job(comm);

@@ -11,6 +11,10 @@
 /* Set before set-up. The interposer ends the library before MPI_Finalize begins, if need be. */
 extern bool ud_interposed;
 
+/* Before set-up: whether this is a copy from libundying.a, beside the interposer's under `undying
+ * run`. A supervisor tells only one runtime's peers of a death, so the other's would wait. */
+bool ud_is_second_runtime(void);
+
 /* Names the communicator that this thread is about to duplicate, and returns the one before. */
 MPI_Comm ud_expect_duplicate(MPI_Comm parent);
 

@@ -44,6 +44,16 @@ static struct ud_record *open_record(void)
     return record == MAP_FAILED ? NULL : record;
 }
 
+bool ud_is_second_runtime(void)
+{
+    struct ud_record *record = ud_interposed ? NULL : open_record();
+    if (!record)
+        return false;
+    bool taken = record->stage != UD_LAUNCHED;
+    munmap(record, sizeof *record);
+    return taken;
+}
+
 bool ud_wants_thread_multiple(void)
 {
     char message[UD_MESSAGE_SIZE];

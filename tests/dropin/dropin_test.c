@@ -179,6 +179,18 @@ Test(libraries, interpose_only_from_the_interposer_which_needs_the_other)
     expect_that(result, result->status == 1 && occurrences(result, "needs libundying.so") == 1);
 }
 
+Test(libraries, the_static_one_works_beside_the_interposer_but_refuses_undying_run)
+{
+    const struct result *result =
+        run_job((struct job){HERE "static", 3, 2, .environment = "DYING_LIST=1"});
+    expect_that(result, result->status == 0 && occurrences(result, "has 0.01") == 2 &&
+                            occurrences(result, "rank 1 has 0\n"));
+    result = run_job((struct job){HERE "static", 2, .launch = SUPERVISED});
+    expect_that(result, result->status != 0 && result->status != 124 &&
+                            occurrences(result, "must link libundying.so") &&
+                            !occurrences(result, "has 0"));
+}
+
 static void expect_fortran(const char *loader, const char *file, int way)
 {
     if (run_shell(20, "test -s " HERE "%s", file)->status != 0)
