@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "tests/harness/job.h"
+#include "undying.h"
 
 #define MISCHIEF "tests/commands/libmischief.so"
 
@@ -103,6 +104,36 @@ Test(commands, have_help_and_refuse_nonsense)
         const struct result *result = run_shell(10, UNDYING " %s", refused[i][0]);
         expect_that(result, result->status == 2 && occurrences(result, refused[i][1]));
     }
+}
+
+Test(commands, are_listed_on_request_and_when_none_is_named)
+{
+    static const struct {
+        const char *words;
+        int status;
+    } cases[] = {{"--help 2>/dev/null", 0},
+                 {"-h 2>/dev/null", 0},
+                 {"help 2>/dev/null", 0},
+                 {">/dev/null", 2}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const struct result *result = run_shell(10, UNDYING " %s", cases[i].words);
+        expect_that(result, result->status == cases[i].status &&
+                                occurrences(result, "usage: undying COMMAND") == 1);
+        expect_that(result, occurrences(result, "\n  ") == 7 && !occurrences(result, "supervise"));
+    }
+}
+
+Test(commands, give_the_headers_version)
+{
+    const struct result *result = run_shell(10, UNDYING " --version");
+    expect_that(result, result->status == 0 &&
+                            strcmp(result->output, "undying " UNDYING_VERSION "\n") == 0);
+}
+
+Test(commands, fail_if_their_output_is_lost)
+{
+    const struct result *result = run_shell(10, UNDYING " options >/dev/full");
+    expect_that(result, result->status == 1 && occurrences(result, "cannot write the output") == 1);
 }
 
 Test(manual, lists_the_settings_as_the_table_has_them)

@@ -286,6 +286,21 @@ Test(containers, with_a_full_dev_shm_or_separate_ipc_namespaces_are_served)
     expect_that(result, occurrences(result, "transport ofi/") == 2 && !statistic(result, PASSED));
 }
 
+Test(containers, without_a_request_to_spare_give_an_error_and_go_on)
+{
+    expect_served(0, (struct job){RANKS "no_handles", 2, .preload = HERE "libscarcity.so",
+                                  .timeout = 30, .environment = NO_LEAK_CHECK "SCARCE=requests"});
+}
+
+Test(containers, without_a_thread_to_spare_finalize_under_undying_run)
+{
+    const struct result *result = expect_served(
+        0, (struct job){RANKS "brief", 2, .launch = SUPERVISED, .preload = HERE "libscarcity.so",
+                        .timeout = 30, .environment = NO_LEAK_CHECK "SCARCE=threads"});
+    expect_that(result, occurrences(result, "a thread was refused") == 2 &&
+                            occurrences(result, "the MPI is finalized") == 2);
+}
+
 /* Rank 1 comes first, and rank 0 has the allocations that only the first of a node makes. */
 Test(containers, survive_each_allocation_of_set_up_failing_on_one_rank)
 {

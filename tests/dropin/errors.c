@@ -108,6 +108,31 @@ static void failure_after_free(enum form form)
     end(request);
 }
 
+/* Rank 1 cannot have a handle for either request. The root must not be left waiting for it. */
+void no_handles(void)
+{
+    MPI_Comm comm = MPI_COMM_WORLD;
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    MPI_Comm_create_errhandler(note, &handler);
+    MPI_Comm_set_errhandler(comm, handler);
+    void *bytes = payload(BEYOND_WINDOW, 1, rank == 0);
+    MPI_Request requests[2] = {0};
+    if (rank == 1) {
+        EXPECT(MPI_Ibcast(bytes, BEYOND_WINDOW, MPI_BYTE, 0, comm, &requests[0]), MPI_ERR_NO_MEM,
+               comm);
+        EXPECT(MPI_Bcast_init(bytes, 8, MPI_BYTE, 0, comm, MPI_INFO_NULL, &requests[1]),
+               MPI_ERR_NO_MEM, comm);
+        CHECK(requests[0] == MPI_REQUEST_NULL && requests[1] == MPI_REQUEST_NULL);
+    } else {
+        cast(IBCAST, bytes, BEYOND_WINDOW, MPI_BYTE, 0, comm);
+        OK(MPI_Bcast_init(bytes, 8, MPI_BYTE, 0, comm, MPI_INFO_NULL, &requests[1]));
+        OK(MPI_Request_free(&requests[1]));
+    }
+    verify(bytes, BEYOND_WINDOW, 1); /* nothing is left to write to it later */
+    exercise(comm, 100);
+    MPI_Errhandler_free(&handler);
+}
+
 void errors(void)
 {
     MPI_Comm comm = MPI_COMM_NULL;

@@ -83,6 +83,7 @@ int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {{"semantics", semantics},
                                                 {"brief", brief},
+                                                {"no_handles", no_handles},
                                                 {"huge", huge},
                                                 {"churn", churn},
                                                 {"hoard", hoard},

@@ -4,6 +4,8 @@
  *   dev_shm      it is filled to the brim
  *   syscalls     the kernel refuses single-copy transfers and membarrier
  *   ipc          rank 1 is in an IPC namespace of its own
+ *   requests     the MPI refuses rank 1 its first two persistent receives
+ *   threads      none can be started after set-up
  *   /a/file      on SCARCE_RANK, one of the library's allocations fails: the first, in set-up or in
  *                MPI_Comm_split, from a place in the code that the file does not list yet */
 #include <dlfcn.h>
@@ -66,10 +68,28 @@ FALLIBLE(void *, calloc, (size_t count, size_t size), (count, size), NULL)
 FALLIBLE(void *, aligned_alloc, (size_t alignment, size_t size), (alignment, size), NULL)
 FALLIBLE(int, shmget, (key_t key, size_t size, int flags), (key, size, flags), -1)
 FALLIBLE(void *, shmat, (int id, const void *at, int flags), (id, at, flags), (void *)-1)
-FALLIBLE(int, pthread_create,
-         (pthread_t * thread, const pthread_attr_t *attributes, void *(*run)(void *),
-          void *context),
-         (thread, attributes, run, context), EAGAIN)
+
+static bool lacks_threads;
+
+int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                   void *context)
+{
+    NEXT(pthread_create);
+    if (lacks_threads && !phase) {
+        fputs("a thread was refused\n", stderr);
+        return EAGAIN;
+    }
+    return fails(__builtin_return_address(0)) ? EAGAIN : next(thread, attributes, run, context);
+}
+
+static int refusals;
+
+int PMPI_Recv_init(void *buffer, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
+                   MPI_Request *request)
+{
+    NEXT(PMPI_Recv_init);
+    return refusals-- > 0 ? MPI_ERR_NO_MEM : next(buffer, count, type, source, tag, comm, request);
+}
 
 static bool deny(unsigned call)
 {
@@ -110,6 +130,10 @@ static bool take_away(const char *what, int rank)
         return deny(SYS_process_vm_readv) && deny(SYS_process_vm_writev) && deny(SYS_membarrier);
     if (strcmp(what, "ipc") == 0)
         return rank != 1 || !unshare(CLONE_NEWIPC);
+    refusals = strcmp(what, "requests") == 0 && rank == 1 ? 2 : 0;
+    lacks_threads = strcmp(what, "threads") == 0;
+    if (lacks_threads || strcmp(what, "requests") == 0)
+        return true;
     return strcmp(what, "dev_shm") == 0 && fill_dev_shm();
 }
 
@@ -152,7 +176,11 @@ int MPI_Finalize(void)
     NEXT(MPI_Finalize);
     if (descriptors.rlim_cur)
         setrlimit(RLIMIT_NOFILE, &descriptors);
-    return next();
+    int error = next();
+    int finalized = 0;
+    if (!PMPI_Finalized(&finalized) && finalized)
+        fputs("the MPI is finalized\n", stderr);
+    return error;
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -25,6 +25,7 @@ void datatypes(void);
 void huge(void);
 void requests(void);
 void errors(void);
+void no_handles(void);
 void progress(void);
 void lifetimes(void);
 void churn(void);

@@ -110,6 +110,15 @@ Test(run, ends_the_job_on_an_abort_or_a_stalled_collective)
                     occurrences(result, "has waited 1 s in MPI_Barrier, and rank 1 is dead"));
 }
 
+Test(run, leaves_the_mpis_finalize_behind_at_the_stall_limit)
+{
+    if (is_open_mpi)
+        cr_skip_test("it calls no callback of the program's from in there");
+    const struct result *result = end_with("how=lingering victims=2");
+    expect_that(result, result->status == 0 && occurrences(result, "has finished") == 3 &&
+                            !occurrences(result, "died"));
+}
+
 Test(run, ends_a_rank_that_stops_inside_finalize)
 {
     expect_deaths(

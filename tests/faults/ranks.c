@@ -163,6 +163,8 @@ static void stopped(void)
         CHECK(class_of(stream_for(1e6, 0)) == UNDYING_ERR_PROC_FAILED);
         CHECK(class_of(broadcast(BCAST, buffer, 8, 1, MPI_COMM_WORLD)) == UNDYING_ERR_PROC_FAILED);
         printf("the evicted rank had errors\n");
+        if (argument("abort", 0))
+            MPI_Abort(MPI_COMM_WORLD, 7);
         return;
     }
     CHECK(stream_for(0.5, 0) == MPI_SUCCESS);
@@ -272,6 +274,13 @@ static int die(MPI_Comm comm, int key, void *value, void *extra)
     return raise(SIGKILL);
 }
 
+static int linger(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void)comm, (void)key, (void)value, (void)extra;
+    pause_for(1e6);
+    return MPI_SUCCESS;
+}
+
 /* Victims end as `how` says. */
 static void ending(void)
 {
@@ -286,9 +295,10 @@ static void ending(void)
         _exit(3);
     if (is_victim(rank) && strcmp(how, "kill") == 0)
         raise(SIGKILL);
-    if (is_victim(rank) && strcmp(how, "finalizing") == 0) {
+    bool lingers = strcmp(how, "lingering") == 0;
+    if (is_victim(rank) && (lingers || strcmp(how, "finalizing") == 0)) {
         /* The world's attributes go inside the MPI's own MPI_Finalize. */
-        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, die, &key, NULL);
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, lingers ? linger : die, &key, NULL);
         MPI_Comm_set_attr(MPI_COMM_WORLD, key, NULL);
     }
     if (is_victim(rank) && strcmp(how, "failure") == 0) {

@@ -46,3 +46,11 @@ Test(silence, ends_the_job_though_the_evicted_rank_never_wakes_or_fails_fatally)
     expect_that(result, occurrences(result, "rank 1 ends: it was evicted") == 1);
     expect_no_leftovers();
 }
+
+Test(silence, lets_an_evicted_rank_abort_only_itself)
+{
+    const struct result *result = expect_success(
+        (struct job){RANKS "stopped victims=2 wake=1 abort=1", 4, 1, SUPERVISED, IMPATIENT}, 3);
+    expect_that(result, occurrences(result, "had errors") == 1 &&
+                            occurrences(result, "has ended after its eviction") == 1);
+}

@@ -43,7 +43,10 @@ int run_scenario(int argc, char **argv, const struct scenario *scenarios)
         scenarios++;
     CHECK(scenarios->name);
     scenarios->run();
-    MPI_Finalize();
+    int finalized = 1;
+    CHECK(MPI_Finalized(&finalized) == MPI_SUCCESS && !finalized);
+    CHECK(MPI_Finalize() == MPI_SUCCESS);
+    CHECK(MPI_Finalized(&finalized) == MPI_SUCCESS && finalized);
     rank_finish();
     return EXIT_SUCCESS;
 }
