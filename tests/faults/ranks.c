@@ -159,6 +159,10 @@ static void stopped(void)
     if (rank == 1) {
         if (argument("fatal", 0))
             MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+#ifdef MPI_ERRORS_ABORT
+        if (argument("errors_abort", 0))
+            MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ABORT);
+#endif
         signal_self_after(SIGSTOP, 0.01);
         CHECK(class_of(stream_for(1e6, 0)) == UNDYING_ERR_PROC_FAILED);
         CHECK(class_of(broadcast(BCAST, buffer, 8, 1, MPI_COMM_WORLD)) == UNDYING_ERR_PROC_FAILED);

@@ -1,4 +1,6 @@
 /* These cases wait out the silence limit, so several run at once. */
+#include <mpi.h>
+
 #include "tests/faults/aftermath.h"
 
 #define IMPATIENT "UNDYING_SILENCE_LIMIT=1s"
@@ -54,3 +56,14 @@ Test(silence, lets_an_evicted_rank_abort_only_itself)
     expect_that(result, occurrences(result, "had errors") == 1 &&
                             occurrences(result, "has ended after its eviction") == 1);
 }
+
+/* MPICH 4.0 defines this handler, but fails an assertion when it is set. */
+#if defined MPI_ERRORS_ABORT && (!defined MPICH_NUMVERSION || MPICH_NUMVERSION >= 50000000)
+Test(silence, ends_only_the_evicted_rank_whose_errors_abort)
+{
+    const struct result *result = expect_success(
+        (struct job){RANKS "stopped victims=2 wake=1 errors_abort=1", 4, 1, SUPERVISED, IMPATIENT},
+        3);
+    expect_that(result, occurrences(result, "rank 1 ends: it was evicted") == 1);
+}
+#endif
