@@ -110,6 +110,13 @@ Test(run, ends_the_job_on_an_abort_or_a_stalled_collective)
                     occurrences(result, "has waited 1 s in MPI_Barrier, and rank 1 is dead"));
 }
 
+Test(run, ends_the_job_on_a_fatal_error_in_a_broadcast)
+{
+    const struct result *result = end_with("how=fatal victims=2");
+    expect_that(result,
+                result->status != 0 && result->status != 124 && !occurrences(result, "died"));
+}
+
 Test(run, leaves_the_mpis_finalize_behind_at_the_stall_limit)
 {
     if (is_open_mpi)

@@ -295,6 +295,10 @@ static void ending(void)
     line_up();
     if (is_victim(rank) && strcmp(how, "abort") == 0)
         MPI_Abort(MPI_COMM_WORLD, 7);
+    if (is_victim(rank) && strcmp(how, "fatal") == 0) {
+        MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+        MPI_Bcast(buffer, 1, MPI_BYTE, ranks, MPI_COMM_WORLD);
+    }
     if (is_victim(rank) && strcmp(how, "exit") == 0)
         _exit(3);
     if (is_victim(rank) && strcmp(how, "kill") == 0)
