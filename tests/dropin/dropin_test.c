@@ -58,11 +58,13 @@ Test(semantics, of_random_programs_match_the_mpis_packing)
         expect_served(way, (struct job){text(RANKS "differential seed=%d", way + 1), way ? 3 : 4});
 }
 
-/* Ranks 0 and 2 share a node, so each has the MPI's messages from near and from far. */
+/* Ranks 0 and 2 share a node, so each has the MPI's messages from near and from far. The MPI picks
+ * its own network module. */
 Test(semantics, hold_over_the_mpi_within_and_between_nodes_at_once)
 {
-    const struct result *result = with_stats(
-        (struct job){RANKS "brief", 3, 2, .environment = "UNDYING_TRANSPORT=mpi", .timeout = 30});
+    const struct result *result = with_stats((struct job){
+        RANKS "brief", 3, 2, .environment = "UNDYING_TRANSPORT=mpi env -u MPIR_CVAR_CH4_NETMOD",
+        .timeout = 30});
     expect_that(result, statistic(result, "served") == 3L * BRIEF);
 }
 

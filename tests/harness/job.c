@@ -47,7 +47,9 @@ static void prepare_environment(void)
         {"ASAN_OPTIONS", "verify_asan_link_order=0"},
         {"UCX_MEM_EVENTS", "no"},
         {"UCX_ERROR_SIGNALS", ""},
-#if MPICH_NUMVERSION >= 50000000
+#if MPICH_NUMVERSION >= 50000000 /* over UCX, its own MPI_Dist_graph_create hangs between cliques  \
+                                  */
+        {"MPIR_CVAR_CH4_NETMOD", "ofi"},
         {"FI_PROVIDER", "tcp"},
 #endif
     };
