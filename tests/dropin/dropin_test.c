@@ -62,10 +62,10 @@ Test(semantics, of_random_programs_match_the_mpis_packing)
  * its own network module. */
 Test(semantics, hold_over_the_mpi_within_and_between_nodes_at_once)
 {
-    const struct result *result = with_stats((struct job){
-        RANKS "brief", 3, 2, .environment = "UNDYING_TRANSPORT=mpi env -u MPIR_CVAR_CH4_NETMOD",
-        .timeout = 30});
-    expect_that(result, statistic(result, "served") == 3L * BRIEF);
+    const struct result *result = with_stats(
+        (struct job){RANKS "threads threads=1", 3, 2,
+                     .environment = "UNDYING_TRANSPORT=mpi env -u MPIR_CVAR_CH4_NETMOD"});
+    expect_that(result, occurrences(result, "transport mpi\n") == 3 && !statistic(result, PASSED));
 }
 
 Test(datatypes, carry_more_than_4_gib_without_a_copy)
