@@ -68,8 +68,9 @@ Test(deaths, leave_the_solver_example_with_the_right_answer)
 
 static const struct result *end_with(const char *how)
 {
-    return run_job(
-        (struct job){text(RANKS "ending %s", how), 3, 1, SUPERVISED, "UNDYING_STALL_LIMIT=1s"});
+    return run_job((struct job){
+        text(RANKS "ending %s", how), 3, 1, SUPERVISED,
+        "UNDYING_STALL_LIMIT=1s TSAN_OPTIONS=suppressions=tests/faults/left_behind.supp"});
 }
 
 Test(run, exits_with_0_exactly_when_all_survivors_did)
