@@ -22,7 +22,7 @@
 extern "C" {
 #endif
 
-#define UNDYING_VERSION "0.1.0"
+#define UNDYING_VERSION "0.2.0"
 
 #if defined(MPI_ERR_PROC_FAILED)
 #define UNDYING_ERR_PROC_FAILED MPI_ERR_PROC_FAILED

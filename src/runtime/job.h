@@ -25,8 +25,8 @@ enum ud_phase {
 
 struct ud_job {
     struct ud_lock lock;
+    atomic_bool chores_due; /* not beside plain flags, which a compiler may load as one word */
     _Atomic int phase;
-    atomic_bool chores_due;
     bool plays_dead, evicted;
     uint32_t rivals; /* other processes for each core: if any, a waiting one yields at once */
     bool threaded;

@@ -20,8 +20,10 @@ void ud_call_error_handler(MPI_Comm comm, int error)
     if (comm == UD_FORGIVING)
         return;
     comm = comm == MPI_COMM_NULL ? MPI_COMM_WORLD : comm;
-    if (error == UNDYING_ERR_PROC_FAILED && ud_job.record && ud_job.record->stage == UD_OUSTED &&
-        ud_has_fatal_errors(comm)) {
+    bool ends_rank = ud_job.record && ud_has_fatal_errors(comm);
+    if (ends_rank && ud_job.record->stage == UD_RUNNING)
+        ud_job.record->stage = UD_ABORTING; /* MPICH only exits, which would pass for a death */
+    if (ends_rank && ud_job.record->stage == UD_OUSTED && error == UNDYING_ERR_PROC_FAILED) {
         /* An abort would take the survivors with it, and they have gone on without this rank. */
         ud_say("rank %u ends: it was evicted, and its errors are fatal", ud_job.self);
         _exit(EXIT_FAILURE);
