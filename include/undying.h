@@ -5,9 +5,10 @@
  * specifies for bad arguments, a broadcast can end with:
  *
  *   UNDYING_ERR_PROC_FAILED  the root died before the whole payload came, or this rank was evicted
- *   MPI_ERR_TRUNCATE         the root sent more than this rank expects, or the ranks' amounts
- * differ too much for one plan. That may fail the root's later broadcasts too MPI_ERR_INFO_VALUE
- * the ranks made a request with different undying_* info keys MPI_ERR_NO_MEM
+ *   MPI_ERR_TRUNCATE         the root sent more than this rank expects. Or the ranks' amounts chose
+ *                            different trees, which may fail that root's later broadcasts too
+ *   MPI_ERR_INFO_VALUE       the ranks made a request with different undying_* info keys
+ *   MPI_ERR_NO_MEM
  *
  * The death of any other rank is no error: while the root lives, every live rank gets its bytes.
  *

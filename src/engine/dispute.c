@@ -42,6 +42,17 @@ void ud_on_wrong_turn(struct ud_stream *stream)
     dispute(stream, stream->schedule->signature, true);
 }
 
+/* A rank that has been evicted is passed too, so the verdict is left to the root, which would not
+ * hear it. This comes again with each pull, and so need not be UD_FINAL. */
+void ud_on_passed(struct ud_stream *stream, const struct ud_header *header)
+{
+    struct ud_frame conflict = {
+        .header = ud_header_for(stream, UD_CONFLICT, stream->schedule->signature)};
+    if (stream->current && stream->current->turn == header->turn &&
+        stream->received == header->position)
+        ud_send(stream, stream->schedule->root, &conflict);
+}
+
 static struct ud_dispute **find(struct ud_engine *engine, uint64_t communicator, uint32_t request)
 {
     struct ud_dispute **link = &engine->disputes;

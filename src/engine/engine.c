@@ -149,10 +149,8 @@ static void on_control(struct ud_stream *stream, const struct ud_header *header)
         else if (stream->closing)
             ud_signal(stream, schedule->root, UD_ACK, stream->acknowledged);
         break;
-    case UD_PASSED: /* If this rank has not waited since, the answer was to an old question. */
-        if (stream->current && stream->current->turn == header->turn &&
-            stream->received == header->position)
-            ud_on_wrong_turn(stream);
+    case UD_PASSED:
+        ud_on_passed(stream, header);
         break;
     default:
         break;

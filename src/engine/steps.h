@@ -57,6 +57,7 @@ void ud_fail(struct ud_stream *stream, enum ud_fault fault);
 /* dispute.c */
 void ud_on_conflict(struct ud_stream *stream, const struct ud_header *header);
 void ud_on_wrong_turn(struct ud_stream *stream);
+void ud_on_passed(struct ud_stream *stream, const struct ud_header *header);
 void ud_remember_dispute(struct ud_engine *engine, const struct ud_header *header);
 void ud_recall_dispute(struct ud_stream *stream);
 

@@ -133,14 +133,22 @@ int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status)
     return *flag ? complete_alone(own, request, status) : MPI_SUCCESS;
 }
 
+/* For a request that is done, and stays active. */
+static int report_alone(const struct undying_request *request, MPI_Status *status)
+{
+    MPI_Comm comm = MPI_COMM_NULL;
+    int error = ud_result(request, &comm);
+    ud_empty_status(status);
+    return ud_raise(comm, error);
+}
+
 int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status)
 {
     struct undying_request *own = flag ? pending(request) : NULL;
     if (!own)
         return PMPI_Request_get_status(request, flag, status);
-    if ((*flag = test(own)))
-        ud_empty_status(status);
-    return MPI_SUCCESS;
+    *flag = test(own);
+    return *flag ? report_alone(own, status) : MPI_SUCCESS;
 }
 
 /* Completes the library's requests, which are all done, after the MPI has had its turn. */
@@ -282,12 +290,30 @@ int MPI_Waitsome(int count, MPI_Request requests[], int *done, int indices[], MP
 }
 
 #if UD_HAS_MPI_4_1
+static void report_among(const struct undying_request *request, MPI_Status statuses[], int index,
+                         struct outcome *outcome)
+{
+    int error = ud_result(request, &outcome->culprit);
+    if (statuses != MPI_STATUSES_IGNORE) {
+        ud_write_empty_status(&statuses[index]);
+        statuses[index].MPI_ERROR = error;
+    }
+}
+
 int MPI_Request_get_status_all(int count, const MPI_Request requests[], int *flag,
                                MPI_Status *statuses)
 {
-    if (flag && census_of(count, requests).pending && !(*flag = test_own(count, requests)))
+    if (!flag || !census_of(count, requests).pending)
+        return PMPI_Request_get_status_all(count, requests, flag, statuses);
+    if (!(*flag = test_own(count, requests)))
         return MPI_SUCCESS;
-    return PMPI_Request_get_status_all(count, requests, flag, statuses);
+    struct outcome outcome = {
+        PMPI_Request_get_status_all(count, requests, flag, cleared(count, statuses)),
+        MPI_COMM_NULL};
+    for (int i = 0; *flag && i < count; i++)
+        if (pending(requests[i]))
+            report_among(pending(requests[i]), statuses, i, &outcome);
+    return result_of(outcome);
 }
 
 int MPI_Request_get_status_any(int count, const MPI_Request requests[], int *index, int *flag,
@@ -296,10 +322,8 @@ int MPI_Request_get_status_any(int count, const MPI_Request requests[], int *ind
     if (!census_of(count, requests).pending || !index || !flag)
         return PMPI_Request_get_status_any(count, requests, index, flag, status);
     *index = next_done(0, count, requests);
-    if ((*flag = *index < count)) {
-        ud_empty_status(status);
-        return MPI_SUCCESS;
-    }
+    if ((*flag = *index < count))
+        return report_alone(pending(requests[*index]), status);
     int error = PMPI_Request_get_status_any(count, requests, index, flag, status);
     if (!(*flag = *flag && *index != MPI_UNDEFINED))
         ud_tested_in_vain();
@@ -309,19 +333,22 @@ int MPI_Request_get_status_any(int count, const MPI_Request requests[], int *ind
 int MPI_Request_get_status_some(int count, const MPI_Request requests[], int *done, int indices[],
                                 MPI_Status *statuses)
 {
-    int error = PMPI_Request_get_status_some(count, requests, done, indices, statuses);
-    if (error || !census_of(count, requests).pending)
-        return error;
+    if (!census_of(count, requests).pending)
+        return PMPI_Request_get_status_some(count, requests, done, indices, statuses);
+    struct outcome outcome = {
+        PMPI_Request_get_status_some(count, requests, done, indices, cleared(count, statuses)),
+        MPI_COMM_NULL};
+    if (outcome.error)
+        return outcome.error;
     if (*done == MPI_UNDEFINED)
         *done = 0;
     for (int i = 0; (i = next_done(i, count, requests)) < count; i++) {
-        if (statuses != MPI_STATUSES_IGNORE)
-            ud_write_empty_status(&statuses[*done]);
+        report_among(pending(requests[i]), statuses, *done, &outcome);
         indices[(*done)++] = i;
     }
     if (!*done)
         ud_tested_in_vain();
-    return MPI_SUCCESS;
+    return result_of(outcome);
 }
 #endif
 

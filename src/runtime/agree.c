@@ -52,13 +52,15 @@ static bool is_out(const struct ballot *ballot, uint32_t process)
 
 static void post(uint32_t to, enum ud_kind kind, const struct decision *state)
 {
-    ud_post_news(to, (struct ud_header){
-                         .kind = (uint8_t)kind,
-                         .flags = kind == UD_DECISION && ud_job.engine.unattended ? UD_FINAL : 0,
-                         .communicator = state->id,
-                         .request = state->round,
-                         .view = state->view,
-                         .position = state->flag});
+    /* A ring would lose a decision to a lap, and it may be forgotten before it is asked for. */
+    bool is_final =
+        kind == UD_DECISION && (ud_job.engine.unattended || ud_job.mate_of[to] != UD_NO_MATE);
+    ud_post_news(to, (struct ud_header){.kind = (uint8_t)kind,
+                                        .flags = is_final ? UD_FINAL : 0,
+                                        .communicator = state->id,
+                                        .request = state->round,
+                                        .view = state->view,
+                                        .position = state->flag});
 }
 
 /* One entry a communicator, so that a busy one does not push the others out. */

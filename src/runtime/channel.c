@@ -87,23 +87,23 @@ struct ud_channel *ud_one_shot_channel(struct ud_comm *comm, uint32_t root,
     struct ud_group *group = comm->group;
     if (!group->roster && !ud_group_roster(group))
         return NULL;
-    uint32_t size_class = transfer->turn = 0;
-    if (!ud_has_one_shape(&ud_job.settings.wishes, group->nodes)) {
-        if (!comm->turns && !(comm->turns = calloc(group->size, sizeof *comm->turns)))
-            return NULL;
-        transfer->turn = comm->turns[root]++;
-        size_class = ud_size_class(&ud_job.settings.wishes, group->nodes, transfer->size);
-    }
+    const struct ud_wishes *wishes = &ud_job.settings.wishes;
+    if (!ud_has_one_shape(wishes, group->nodes) && !comm->turns &&
+        !(comm->turns = calloc(group->size, sizeof *comm->turns)))
+        return NULL;
+    uint32_t size_class = ud_size_class(wishes, group->nodes, transfer->size);
     uint32_t request = UD_ONE_SHOT | size_class * UD_MAX_RANKS | root;
     struct ud_channel *channel = find(comm->id, request);
-    return channel ? channel : ud_open_one_shot(comm, request);
+    if (!channel && !(channel = ud_open_one_shot(comm, request)))
+        return NULL;
+    transfer->turn = comm->turns ? comm->turns[root]++ : 0;
+    return channel;
 }
 
 struct ud_channel *ud_persistent_channel(struct ud_comm *comm, uint32_t root, uint64_t bytes,
                                          const struct ud_wishes *wishes, uint32_t *parents)
 {
     struct ud_group *group = comm->group;
-    ud_make_room();
     if (!comm->requests)
         comm->requests = calloc(group->size, sizeof *comm->requests);
     if (!comm->requests || !ud_group_roster(group)) {

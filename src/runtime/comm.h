@@ -107,8 +107,8 @@ const struct ud_roster *ud_group_roster(struct ud_group *group);
 void ud_set_aside(const struct ud_frame *frame);
 void ud_replay_strays(struct ud_stream *stream);
 
-/* mismatch.c. Takes a look at a one-shot UD_PULL or UD_CONFLICT before its stream does. */
-void ud_check_sizes(const struct ud_frame *frame);
+/* mismatch.c. Sees a UD_PULL or UD_CONFLICT before its stream does. True if that settles it. */
+bool ud_check_sizes(const struct ud_frame *frame);
 
 /* route.c. The first two return NULL if out of memory. `wishes` is NULL for the job's own, and
  * `parents`, the user's own tree, is taken over unless it is NULL. */

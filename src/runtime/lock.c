@@ -20,13 +20,14 @@ void ud_lock_seize(struct ud_lock *lock)
 {
     /* Registering takes milliseconds the first time, which is why set-up does not do it. */
     static bool registered;
-    if (lock->biased && !registered)
+    while (lock->biased && !registered) /* the kernel has the command, but may be short of memory */
         registered = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0;
     pthread_mutex_lock(&lock->mutex);
     if (!lock->biased)
         return;
     atomic_store_explicit(&lock->contested, true, memory_order_relaxed);
-    membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+    while (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
+        sched_yield();
     while (atomic_load_explicit(&lock->inside, memory_order_acquire))
         sched_yield();
 }

@@ -153,6 +153,6 @@ void ud_membership_tick(ud_time now)
     }
     if (emulation.listed && emulation.announce && now >= emulation.announce)
         announce_emulated_deaths();
-    if (ud_job.record && !ud_job.evicted)
+    if (ud_job.record)
         ud_silence_tick(now);
 }

@@ -37,14 +37,18 @@ static void end_streams(struct ud_comm *comm, const struct ud_frame *conflict)
     ud_comm_release(comm);
 }
 
-void ud_check_sizes(const struct ud_frame *frame)
+bool ud_check_sizes(const struct ud_frame *frame)
 {
-    struct ud_comm *comm = ud_comm_with_id(frame->header.communicator);
-    uint32_t root = ud_one_shot_root(frame->header.request);
+    const struct ud_header *header = &frame->header;
+    struct ud_comm *comm =
+        ud_is_one_shot(header->request) ? ud_comm_with_id(header->communicator) : NULL;
+    uint32_t root = ud_one_shot_root(header->request);
     if (!comm || !comm->turns || root >= comm->group->size)
-        return;
-    if (frame->header.kind == UD_PULL)
-        answer_pull(comm, root, &frame->header);
-    else if (root == comm->group->rank)
+        return false;
+    bool ends_streams = header->kind == UD_CONFLICT && root == comm->group->rank;
+    if (ends_streams)
         end_streams(comm, frame);
+    else if (header->kind == UD_PULL)
+        answer_pull(comm, root, header);
+    return ends_streams;
 }

@@ -9,7 +9,10 @@
  * a shared core that is at once, and a rank that is blocked goes on to sleep between polls. */
 enum { POLLS_PER_CHORE = 256, POLLS_BEFORE_YIELD = 4096, POLLS_BEFORE_SLEEP = 768 };
 
+enum { FRAMES_PER_CLOCK = 16 };
+
 #define FLUSH_PATIENCE UD_MILLISECOND
+#define LONGEST_DRAIN (2 * UD_MILLISECOND)
 
 struct ud_job ud_job = {.lock.mutex = PTHREAD_MUTEX_INITIALIZER};
 
@@ -61,8 +64,8 @@ void ud_dispatch(const struct ud_frame *frame)
     }
     if (ud_deaths.gone[header->sender] || ud_job.plays_dead)
         return;
-    if ((header->kind == UD_PULL || header->kind == UD_CONFLICT) && ud_is_one_shot(header->request))
-        ud_check_sizes(frame);
+    if ((header->kind == UD_PULL || header->kind == UD_CONFLICT) && ud_check_sizes(frame))
+        return;
     struct ud_channel *channel = ud_channel_for(header);
     if (!channel) {
         take_stray(frame);
@@ -72,14 +75,20 @@ void ud_dispatch(const struct ud_frame *frame)
     ud_stream_receive(&channel->stream, frame);
 }
 
-/* A writer can be as fast as this reader, so a call reads one ring's worth at most. */
+/* A writer can be as fast as this reader, which has pings to answer too. */
 static void drain(uint16_t mate)
 {
     struct ud_frame frame;
     if (ud_job.mates[mate] == ud_job.self)
         return;
-    for (int i = 0; i < UD_SHM_RING / 64 && ud_shm_read(ud_job.shm, mate, &frame); i++)
+    ud_time end = 0;
+    for (uint32_t count = 1; ud_shm_read(ud_job.shm, mate, &frame); count++) {
         ud_dispatch(&frame);
+        if (count == FRAMES_PER_CLOCK)
+            end = ud_now() + LONGEST_DRAIN;
+        else if (count % FRAMES_PER_CLOCK == 0 && ud_now() >= end)
+            break;
+    }
     while (ud_shm_read_final(ud_job.shm, mate, &frame))
         ud_dispatch(&frame);
 }

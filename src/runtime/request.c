@@ -188,9 +188,11 @@ static inline bool has_unsent(void)
  * A channel stays open for as long as one of its transfers is not done. */
 static inline bool poll(const struct ud_channel *channel, const struct ud_transfer *transfer)
 {
+    enum { MOST_FRAMES = 16 }; /* a faster writer must not keep this rank from answering pings */
     struct ud_frame frame;
-    while (!transfer->done && channel->source != UD_NO_MATE &&
-           ud_shm_read(ud_job.shm, channel->source, &frame))
+    for (int i = 0; !transfer->done && i < MOST_FRAMES && channel->source != UD_NO_MATE &&
+                    ud_shm_read(ud_job.shm, channel->source, &frame);
+         i++)
         ud_dispatch(&frame);
     if (!transfer->done) {
         if (channel->source != UD_NO_MATE)
@@ -306,6 +308,7 @@ int ud_bcast_init(const struct ud_call *call, MPI_Info info, uint32_t *parents,
     }
     struct undying_request *request = *made;
     struct ud_comm *comm = request->comm;
+    ud_make_room();
     if (parents)
         wishes.dissemination = UD_GIVEN;
     if (!refusal && has_work(comm, &request->transfer)) {
@@ -393,11 +396,16 @@ void ud_wait(struct undying_request *request)
     ud_leave();
 }
 
+int ud_result(const struct undying_request *request, MPI_Comm *comm)
+{
+    if (request->error)
+        *comm = handle_of(request);
+    return request->error;
+}
+
 int ud_complete(struct undying_request *request, MPI_Comm *comm)
 {
-    int error = request->error;
-    if (error)
-        *comm = handle_of(request);
+    int error = ud_result(request, comm);
     request->active = request->settled = false;
     if (!request->persistent)
         ud_recycle(request);

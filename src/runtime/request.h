@@ -47,8 +47,10 @@ void ud_wait(struct undying_request *request);
 /* Ends a test call that leaves a request pending, so that a loop of them behaves like a wait. */
 void ud_tested_in_vain(void);
 
-/* Completes a request that is done, and frees it unless it is persistent. Returns its error without
- * raising it, and the communicator to raise it on. */
+/* The error of a request that is done, not raised, and if there is one, where to raise it. */
+int ud_result(const struct undying_request *request, MPI_Comm *comm);
+
+/* Completes a request that is done, and frees it unless it is persistent. Returns its result. */
 int ud_complete(struct undying_request *request, MPI_Comm *comm);
 
 void ud_call_error_handler(MPI_Comm comm, int error);

@@ -112,7 +112,7 @@ void ud_silence_tick(ud_time now)
     silence.last_tick = now;
     silence.awake += elapsed;
     ud_guards_tick(elapsed);
-    if (silence.awake < silence.next_ping || ud_job.record->stage == UD_FINALIZED)
+    if (silence.awake < silence.next_ping || ud_job.evicted || ud_job.record->stage == UD_FINALIZED)
         return;
     silence.next_ping = silence.awake + interval;
     if (ud_job.shm)

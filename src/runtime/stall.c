@@ -12,6 +12,24 @@ static void leave_unseen(uint32_t visits)
     ud_leave();
 }
 
+/* An intercommunicator has no state of the library's. */
+static void narrow_to_both_sides(struct ud_guard *guard, MPI_Comm comm)
+{
+    int inter = 0;
+    if (PMPI_Comm_test_inter(comm, &inter) || !inter)
+        return;
+    MPI_Group local = MPI_GROUP_NULL;
+    MPI_Group remote = MPI_GROUP_NULL;
+    MPI_Group both = MPI_GROUP_NULL;
+    PMPI_Comm_group(comm, &local);
+    PMPI_Comm_remote_group(comm, &remote);
+    PMPI_Group_union(local, remote, &both);
+    ud_guard_narrow(guard, both);
+    PMPI_Group_free(&local);
+    PMPI_Group_free(&remote);
+    PMPI_Group_free(&both);
+}
+
 void ud_guard_begin(struct ud_guard *guard, const char *call, MPI_Comm comm)
 {
     *guard = (struct ud_guard){.call = ud_job.record && ud_is_serving() ? call : NULL,
@@ -28,6 +46,8 @@ void ud_guard_begin(struct ud_guard *guard, const char *call, MPI_Comm comm)
     }
     LIST_INSERT_HEAD(&guards, guard, all);
     leave_unseen(visits);
+    if (!state && comm != MPI_COMM_NULL)
+        narrow_to_both_sides(guard, comm);
 }
 
 void ud_guard_narrow(struct ud_guard *guard, MPI_Group members)
@@ -66,9 +86,15 @@ void ud_guards_tick(ud_time elapsed)
 {
     struct ud_guard *guard = NULL;
     LIST_FOREACH (guard, &guards, all) {
-        uint32_t dead = ud_deaths.gone_count ? gone_member(guard) : UD_NOBODY;
+        uint32_t dead = ud_job.evicted         ? ud_job.self
+                        : ud_deaths.gone_count ? gone_member(guard)
+                                               : UD_NOBODY;
         if (dead == UD_NOBODY || (guard->waited += elapsed) < ud_job.settings.stall_limit)
             continue;
+        if (ud_job.evicted) { /* the majority may have gone on without it */
+            ud_say("rank %u ends: it was evicted, and is stuck in %s", ud_job.self, guard->call);
+            _exit(EXIT_FAILURE);
+        }
         ud_say("rank %u has waited %g s in %s, and rank %u is dead: ending the job (see "
                "UNDYING_STALL_LIMIT)",
                ud_job.self, (double)ud_job.settings.stall_limit / 1e9, guard->call, dead);

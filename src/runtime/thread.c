@@ -54,6 +54,15 @@ static bool stand_in(uint32_t last_visit)
     return busy;
 }
 
+/* Ranks that share a core wait for each other, and so for each one's thread. While it is not needed
+ * they share its interruptions out, but never so far that a rank would seem silent. */
+static ud_time longest_attended_nap(void)
+{
+    ud_time shared =
+        LONGEST_NAP * (1 + (ud_job.rivals < MOST_RIVALS ? ud_job.rivals : MOST_RIVALS));
+    return shared < ud_job.settings.silence_limit / 16 ? shared : LONGEST_NAP;
+}
+
 static void *run(void *unused)
 {
     if (ud_job.shm)
@@ -61,10 +70,6 @@ static void *run(void *unused)
     sem_post(&joined);
     while (sem_wait(&released))
         continue;
-    /* Ranks that share a core wait for each other, and so for each one's thread. While it is not
-     * needed, they share its interruptions too. */
-    ud_time longest_attended =
-        LONGEST_NAP * (1 + (ud_job.rivals < MOST_RIVALS ? ud_job.rivals : MOST_RIVALS));
     for (ud_time length = LONGEST_NAP; !stopping;) {
         uint32_t last_visit = ud_lock_visits(&ud_job.lock);
         bool eager = nap(length);
@@ -73,7 +78,7 @@ static void *run(void *unused)
             atomic_store_explicit(&ud_job.chores_due, true, memory_order_relaxed);
         else if (!stopping)
             eager |= stand_in(last_visit);
-        ud_time longest = attended ? longest_attended : LONGEST_NAP;
+        ud_time longest = attended ? longest_attended_nap() : LONGEST_NAP;
         length = eager ? SHORTEST_NAP : 4 * length < longest ? 4 * length : longest;
     }
     if (ud_job.shm)
@@ -90,7 +95,10 @@ bool ud_thread_start(void)
     stopping = false;
     sigset_t all;
     sigset_t old;
-    sigfillset(&all); /* signals are the application's */
+    /* Signals are the application's. So are faults in its buffers, which must reach its handler. */
+    sigfillset(&all);
+    sigdelset(&all, SIGSEGV);
+    sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &old);
     ud_job.threaded = pthread_create(&thread, NULL, run, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &old, NULL);

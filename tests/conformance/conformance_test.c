@@ -94,6 +94,13 @@ Test(requests, that_are_persistent_allocate_nothing_on_a_node)
     expect_success((struct job){"tests/conformance/frugal allocations", 3}, 3);
 }
 
+Test(requests, with_nothing_to_move_leave_no_freed_communicator_behind)
+{
+    if (SANITIZED)
+        cr_skip_test("the sanitizer holds freed memory back");
+    expect_success((struct job){RANKS "idle_requests", 1, .environment = "UNDYING_THREAD=off"}, 1);
+}
+
 Test(schedules, work_without_faults)
 {
     static const char *const named[] = {"gossip",    "tree_binomial", "tree_binomial_in_order",

@@ -136,6 +136,21 @@ static void flat_memory(void)
     CHECK(argument("sanitized", 0) || resident_kib() - settled < 1024);
 }
 
+/* Nothing moves here, so no wait gives the library a chance to tidy up. */
+static void idle_requests(void)
+{
+    long settled = 0;
+    for (int i = 0; i < 40000; i++) {
+        MPI_Comm comm = MPI_COMM_NULL;
+        MPI_Comm_dup(MPI_COMM_SELF, &comm);
+        CHECK(broadcast(i < 20000 ? PERSISTENT : BCAST, buffer, 8, 0, comm) == MPI_SUCCESS);
+        MPI_Comm_free(&comm);
+        if (i == 1000)
+            settled = resident_kib();
+    }
+    CHECK(resident_kib() - settled < 1024);
+}
+
 static void wildcards(void)
 {
     MPI_Request request = MPI_REQUEST_NULL;
@@ -282,6 +297,7 @@ int main(int argc, char **argv)
                                                 {"api_errors", api_errors},
                                                 {"loads_libfabric", loads_libfabric},
                                                 {"info_key", info_key},
+                                                {"idle_requests", idle_requests},
                                                 {"unequal_sizes", unequal_sizes},
                                                 {NULL, NULL}};
 #ifdef OPEN_MPI

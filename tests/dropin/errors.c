@@ -94,6 +94,31 @@ static void failure_among_others(MPI_Comm comm, enum form form, int failing)
     end(all[BROADCAST]);
 }
 
+/* A program may use its buffer once one of these calls says that the request is done. */
+static void failure_in_status(MPI_Comm comm, enum form form)
+{
+    int values[2] = {0};
+    MPI_Request request = begin(form, values, rank == 1 ? 1 : 2, MPI_INT, 0, comm);
+    int expected = rank == 1 ? MPI_ERR_TRUNCATE : MPI_SUCCESS;
+    int error = MPI_SUCCESS;
+    int done = 0;
+    while (!done)
+        error = MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+    CHECK(class_of(error) == expected);
+#if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
+    MPI_Status status;
+    int index = 0;
+    int in_status = expected ? MPI_ERR_IN_STATUS : MPI_SUCCESS;
+    CHECK(class_of(MPI_Request_get_status_any(1, &request, &index, &done, &status)) == expected);
+    CHECK(class_of(MPI_Request_get_status_all(1, &request, &done, &status)) == in_status &&
+          status.MPI_ERROR == expected);
+    CHECK(class_of(MPI_Request_get_status_some(1, &request, &done, &index, &status)) == in_status &&
+          status.MPI_ERROR == expected);
+#endif
+    CHECK(class_of(MPI_Wait(&request, MPI_STATUS_IGNORE)) == expected);
+    end(request);
+}
+
 /* The world's errors are fatal here, so this one must not go there. */
 static void failure_after_free(enum form form)
 {
@@ -150,6 +175,7 @@ void errors(void)
         failure_among_others(comm, form, 1);
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
         failure_after_free(form);
+        failure_in_status(comm, form);
     }
     exercise(comm, 100);
     MPI_Errhandler_free(&handler);

@@ -135,8 +135,9 @@ Test(run, ends_a_rank_that_stops_inside_finalize)
 
 Test(run, lets_survivors_take_their_time_over_a_group_of_their_own)
 {
-    expect_deaths((struct job){RANKS "late_group", 3, .environment = "UNDYING_STALL_LIMIT=500ms"},
-                  2);
+    const char *impatient = "UNDYING_STALL_LIMIT=500ms";
+    expect_deaths((struct job){RANKS "late_group", 3, .environment = impatient}, 2);
+    expect_deaths((struct job){RANKS "late_across", 3, .environment = impatient}, 2);
 }
 
 Test(run, makes_room_for_a_connection_to_every_rank)

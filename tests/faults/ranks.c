@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -115,6 +116,44 @@ static void noisy_mates(void)
     MPI_Comm_free(&pair);
 }
 
+enum { SLOW_PAGE = 1 << 16, SLOW_PAGES = 700 };
+static char *slow_buffer;
+
+static void open_page_slowly(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)context;
+    size_t offset = (size_t)((char *)info->si_addr - slow_buffer) / SLOW_PAGE * SLOW_PAGE;
+    nanosleep(&(struct timespec){.tv_nsec = 4000000}, NULL);
+    mprotect(slow_buffer + offset, SLOW_PAGE, PROT_READ | PROT_WRITE);
+}
+
+/* For one rank, a single broadcast takes seconds in which it never has to wait for the other. */
+static void slow_copy(void)
+{
+    size_t size = (size_t)SLOW_PAGES * SLOW_PAGE;
+    slow_buffer = mmap(NULL, size, rank == argument("slow", 0) ? PROT_NONE : PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct sigaction action = {.sa_sigaction = open_page_slowly, .sa_flags = SA_SIGINFO};
+    CHECK(slow_buffer != MAP_FAILED && !sigaction(SIGSEGV, &action, NULL));
+    line_up();
+    CHECK(broadcast(BCAST, slow_buffer, size, 0, MPI_COMM_WORLD) == MPI_SUCCESS);
+    CHECK(stream_for(0, 0) == MPI_SUCCESS);
+}
+
+/* Ranks 0 and 2 wait for each other across an intercommunicator, long after rank 1 has died. */
+static void late_across(void)
+{
+    MPI_Comm across = MPI_COMM_NULL;
+    if (rank != 1)
+        MPI_Intercomm_create(MPI_COMM_SELF, 0, MPI_COMM_WORLD, 2 - rank, 0, &across);
+    line_up();
+    if (rank == 1)
+        raise(SIGKILL);
+    pause_for(rank ? 0 : 1);
+    CHECK(MPI_Barrier(across) == MPI_SUCCESS);
+    MPI_Comm_free(&across);
+}
+
 /* The survivors make a communicator by themselves, and one of them is late. */
 static void late_group(void)
 {
@@ -167,6 +206,8 @@ static void stopped(void)
         CHECK(class_of(stream_for(1e6, 0)) == UNDYING_ERR_PROC_FAILED);
         CHECK(class_of(broadcast(BCAST, buffer, 8, 1, MPI_COMM_WORLD)) == UNDYING_ERR_PROC_FAILED);
         printf("the evicted rank had errors\n");
+        if (argument("barrier", 0))
+            MPI_Barrier(MPI_COMM_WORLD);
         if (argument("abort", 0))
             MPI_Abort(MPI_COMM_WORLD, 7);
         return;
@@ -329,6 +370,8 @@ int main(int argc, char **argv)
                                                 {"descriptors", descriptors},
                                                 {"noisy_mates", noisy_mates},
                                                 {"late_group", late_group},
+                                                {"late_across", late_across},
+                                                {"slow_copy", slow_copy},
                                                 {"steady", steady},
                                                 {"stopped", stopped},
                                                 {"cut_off", cut_off},

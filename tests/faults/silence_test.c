@@ -16,6 +16,22 @@ Test(silence, spares_ranks_whose_mates_broadcast_without_pause)
     expect_deaths((struct job){RANKS "noisy_mates", 3, .environment = IMPATIENT}, 0);
 }
 
+Test(silence, spares_a_rank_that_copies_slowly)
+{
+    for (int slow = 0; slow <= 2; slow += 2)
+        expect_deaths(
+            (struct job){text(RANKS "slow_copy slow=%d", slow), 3, .environment = IMPATIENT}, 0);
+}
+
+Test(silence, ends_an_evicted_rank_that_is_stuck_in_the_mpi)
+{
+    const struct result *result =
+        expect_success((struct job){RANKS "stopped victims=2 wake=1 barrier=1", 4, 1, SUPERVISED,
+                                    IMPATIENT " UNDYING_STALL_LIMIT=200ms"},
+                       3);
+    expect_that(result, occurrences(result, "it was evicted, and is stuck in MPI_Barrier") == 1);
+}
+
 Test(silence, spares_a_job_that_is_suspended)
 {
     const struct result *result = run_shell(
