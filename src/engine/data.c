@@ -7,6 +7,12 @@
  * copies for repair reach back as far. */
 enum { ACK_INTERVAL = 32 };
 
+/* Inside a node, acknowledgements cost little, and the fewer chunks go round, the fewer pages each
+ * reader has to map and to cache. There the root asks every so many bytes. While it has more than a
+ * window to go anyway, it also stays so few large chunks ahead that they fit its own cache, of
+ * which each is an eighth. */
+enum { NODE_ACK_BYTES = UD_MAX_CHUNK / 2, NODE_LEAD = 6 };
+
 static uint64_t min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
@@ -74,12 +80,26 @@ static void advance(struct ud_stream *stream, uint32_t length, uint8_t flags)
     }
 }
 
+static bool stays_on_node(const struct ud_stream *stream)
+{
+    return stream->schedule->casts && !stream->schedule->sends.count;
+}
+
+static bool is_far_ahead(const struct ud_stream *stream, uint8_t size_class)
+{
+    const struct ud_transfer *transfer = stream->current;
+    return size_class == UD_CLASSES - 1 && stream->shelf.kept[size_class] >= NODE_LEAD &&
+           stays_on_node(stream) &&
+           (transfer->size - transfer->moved) / transfer->chunk >
+               stream->engine->store.classes[size_class].keepable;
+}
+
 /* Room for the root's next chunk, or NULL while acknowledgements are due that will make some. */
 static struct ud_chunk *admit(struct ud_stream *stream, uint32_t length)
 {
     struct ud_store *store = &stream->engine->store;
     uint8_t size_class = ud_class_of(length);
-    if (stream->loose)
+    if (stream->loose || is_far_ahead(stream, size_class))
         return NULL;
     if (ud_store_can_keep(store, &stream->shelf, size_class))
         return ud_store_take(store, &stream->shelf, length, true);
@@ -102,9 +122,7 @@ static bool wants_ack(struct ud_stream *stream, const struct ud_chunk *chunk)
 {
     uint32_t share = ud_store_share(&stream->engine->store, chunk->size_class);
     bool due = ++stream->unrequested >= min(ACK_INTERVAL, share / 4);
-    /* Inside a node they cost little, and the fewer chunks go round, the fewer pages each of the
-     * readers has to map and to cache. */
-    due |= !stream->schedule->sends.count && stream->unrequested * chunk->length >= UD_MAX_CHUNK;
+    due |= stays_on_node(stream) && stream->unrequested * chunk->length >= NODE_ACK_BYTES;
     if (!due && !(chunk->flags & UD_LAST && stream->current->settles))
         return false;
     stream->unrequested = 0;
