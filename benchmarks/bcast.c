@@ -306,6 +306,19 @@ static void time_flag(struct cell *cell)
     MPI_Win_free(&window);
 }
 
+static void copy(struct cell *cell, int root)
+{
+    if (rank == root)
+        memcpy(cell->buffer + cell->span, cell->buffer, cell->span);
+}
+
+/* The floor of a large broadcast in which one core has to write every byte. */
+static void time_copy(struct cell *cell)
+{
+    cell->step = copy;
+    print(cell, "floor", measure(cell));
+}
+
 static void time_lifetimes(struct cell *cell)
 {
     cell->step = init_and_free;
@@ -398,10 +411,15 @@ static const struct {
     const char *name;
     void (*run)(struct cell *cell);
     size_t buffers;
-} cases[] = {{"dense", time_dense, 1},         {"strided", time_datatype, 2},
-             {"struct", time_datatype, 2},     {"in-flight", time_in_flight, IN_FLIGHT},
-             {"lifetimes", time_lifetimes, 1}, {"overlap", time_overlap, 1},
-             {"costs", time_costs, 1},         {"flag", time_flag, 1}};
+} cases[] = {{"dense", time_dense, 1},
+             {"strided", time_datatype, 2},
+             {"struct", time_datatype, 2},
+             {"in-flight", time_in_flight, IN_FLIGHT},
+             {"lifetimes", time_lifetimes, 1},
+             {"overlap", time_overlap, 1},
+             {"costs", time_costs, 1},
+             {"flag", time_flag, 1},
+             {"copy", time_copy, 2}};
 
 int main(int argc, char **argv)
 {

@@ -132,7 +132,9 @@ run_suite() {
     node)
         contenders=(undying undying-run "${names[@]}")
         race 2 1 dense 8 40 256 1000 $((4 * KiB)) 12000 $((64 * KiB)) 200000 "$MiB" 5000000 $((16 * MiB)) $((64 * MiB))
-        sizes='' race 2 1 flag 8 ;;
+        contenders=(undying "$host")
+        sizes='' race 2 1 flag 8
+        sizes='' race 2 1 copy 5000000 $((16 * MiB)) $((64 * MiB)) ;;
     crowded)
         for ranks in 4 8 32; do
             # An MPI that spins takes minutes on a crowded machine, so it runs the smallest size only.
