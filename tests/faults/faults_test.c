@@ -68,9 +68,8 @@ Test(deaths, leave_the_solver_example_with_the_right_answer)
 
 static const struct result *end_with(const char *how)
 {
-    return run_job((struct job){
-        text(RANKS "ending %s", how), 3, 1, SUPERVISED,
-        "UNDYING_STALL_LIMIT=1s TSAN_OPTIONS=suppressions=tests/faults/left_behind.supp"});
+    return run_job(
+        (struct job){text(RANKS "ending %s", how), 3, 1, SUPERVISED, "UNDYING_STALL_LIMIT=1s"});
 }
 
 Test(run, exits_with_0_exactly_when_all_survivors_did)
@@ -114,8 +113,8 @@ Test(run, ends_the_job_on_an_abort_or_a_stalled_collective)
 Test(run, ends_the_job_on_a_fatal_error_in_a_broadcast)
 {
     const struct result *result = end_with("how=fatal victims=2");
-    expect_that(result,
-                result->status != 0 && result->status != 124 && !occurrences(result, "died"));
+    expect_that(result, result->status != 0 && result->status != 124 &&
+                            !occurrences(result, "undying: rank 1 on "));
 }
 
 Test(run, leaves_the_mpis_finalize_behind_at_the_stall_limit)

@@ -12,8 +12,8 @@
 extern const char mpiexec[];
 extern const bool is_open_mpi;
 
-#ifdef __SANITIZE_ADDRESS__
-enum { SANITIZED = 1 }; /* freed memory stays in quarantine, and everything is slower */
+#if defined __SANITIZE_ADDRESS__ || defined RANKS_UNDER_TSAN
+enum { SANITIZED = 1 }; /* memory grows by itself, and everything is slower */
 #else
 enum { SANITIZED = 0 };
 #endif

@@ -3,8 +3,10 @@
 def _here(name):
     return str(Label("//tools/bazel:" + name))
 
-def _when(setting, values):
-    return select({_here(setting): values, "//conditions:default": []})
+def _when(settings, values):
+    choices = {_here(name): values for name in settings}
+    choices["//conditions:default"] = []
+    return select(choices)
 
 def _unless_instrumented(flags):
     choices = {_here(name): [] for name in ["asan", "gcov", "tsan"]}
@@ -21,13 +23,13 @@ _COPTS = [
     "-fPIC",
     "-fno-semantic-interposition",
     "-fno-plt",
-] + _when("fastbuild", ["-O2"])
+] + _when(["fastbuild"], ["-O2"])
 
 # A broadcast passes through interposer, runtime, engine and transport in some 30 ns, which takes
 # inlining across files. The objects keep their plain code too, with which tests link at once.
 _SPEED = ["-O3", "--param=max-inline-insns-auto=120", "--param=inline-unit-growth=200"]
 _LTO_COPTS = _unless_instrumented(["-flto", "-ffat-lto-objects"] + _SPEED)
-_TSAN = _when("tsan", ["-fsanitize=thread"])
+_TSAN = _when(["tsan"], ["-fsanitize=thread"])
 _LINKOPTS = _unless_instrumented(["-flto=auto"] + _SPEED) + _TSAN
 
 def c_library(name, copts = [], **args):
@@ -37,7 +39,7 @@ def c_binary(name, copts = [], deps = [], linkopts = [], **args):
     native.cc_binary(
         name = name,
         copts = _COPTS + _TSAN + copts,
-        deps = deps + _when("asan", [_here("leaks")]),
+        deps = deps + _when(["asan", "tsan"], [_here("suppressions")]),
         linkopts = _LINKOPTS + linkopts,
         **args
     )
