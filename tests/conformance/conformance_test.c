@@ -192,6 +192,11 @@ Test(settings, that_are_bad_give_one_message)
                    "DYING_LIST=\"3\" is not valid; allowed: ranks from 0 to 2");
     expect_refusal((struct job){RANKS "sizes", 3, .environment = "UNDYING_SWITCHES=/nonexistent"},
                    "UNDYING_SWITCHES: ");
+    expect_refusal(
+        (struct job){RANKS "sizes", 2,
+                     .environment =
+                         "UNDYING_TRANSPORT=ofi FI_PROVIDER=none MPIR_CVAR_CH4_NETMOD=ucx"},
+        "UNDYING_TRANSPORT=\"ofi\" cannot work: libfabric has no usable provider");
     expect_refusal((struct job){"sh -c 'CORRT_DIST=$PMI_RANK$PMIX_RANK exec " RANKS "sizes'", 3,
                                 .launch = PRELOADED},
                    "UNDYING_DISTANCE is \"0\" on rank 0 but \"1\" on rank 1");

@@ -192,8 +192,25 @@ static void starts_are_local(enum form form, int first)
     verify(bytes, BEYOND_WINDOW, 6);
 }
 
+/* More than the interposer's first table of handles holds. */
+static void many_at_once(void)
+{
+    enum { COUNT = 1500 };
+    static MPI_Request all[COUNT];
+    static int values[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        values[i] = rank == i % ranks ? i : -1;
+        OK(MPI_Ibcast(&values[i], 1, MPI_INT, i % ranks, MPI_COMM_WORLD, &all[i]));
+    }
+    for (int i = COUNT; i--;) {
+        OK(MPI_Wait(&all[i], MPI_STATUS_IGNORE));
+        CHECK(values[i] == i && all[i] == MPI_REQUEST_NULL);
+    }
+}
+
 void requests(void)
 {
+    many_at_once();
     restarts(8);
     restarts(BEYOND_WINDOW / 3);
     idle_requests();
