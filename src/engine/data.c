@@ -8,10 +8,10 @@
 enum { ACK_INTERVAL = 32 };
 
 /* Inside a node, acknowledgements cost little, and the fewer chunks go round, the fewer pages each
- * reader has to map and to cache. There the root asks every so many bytes. While it has more than a
- * window to go anyway, it also stays so few large chunks ahead that they fit its own cache, of
- * which each is an eighth. */
-enum { NODE_ACK_BYTES = UD_MAX_CHUNK / 2, NODE_LEAD = 6 };
+ * reader has to map and to cache. There the root asks every so many bytes. With a payload so large
+ * that it has to wait for the readers anyway, it also stays only a few chunks ahead: each is an
+ * eighth of its second-level cache, and more would push the payload out of the last level. */
+enum { NODE_ACK_BYTES = UD_MAX_CHUNK / 2, NODE_LEAD = 4 };
 
 static uint64_t min(uint64_t a, uint64_t b)
 {
@@ -90,7 +90,7 @@ static bool is_far_ahead(const struct ud_stream *stream, uint8_t size_class)
     const struct ud_transfer *transfer = stream->current;
     return size_class == UD_CLASSES - 1 && stream->shelf.kept[size_class] >= NODE_LEAD &&
            stays_on_node(stream) &&
-           (transfer->size - transfer->moved) / transfer->chunk >
+           transfer->size / transfer->chunk / 2 >
                stream->engine->store.classes[size_class].keepable;
 }
 
