@@ -1,5 +1,6 @@
 /* The engine's host: its streams, their schedules, and the way out for their frames. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "src/datatype/layout.h"
 #include "src/runtime/comm.h"
@@ -160,9 +161,20 @@ static void on_send(struct ud_stream *stream, uint32_t to, const struct ud_frame
         ud_post(to, frame);
 }
 
+/* Small stores to the window would each wait for a reader's core to give the line up, which one
+ * long copy need not. So the bytes are put together in the first-level cache. */
 static void on_gather(const struct ud_transfer *transfer, uint64_t offset, void *to, size_t length)
 {
-    ud_layout_gather(transfer->layout, transfer->buffer, offset, to, length);
+    _Alignas(64) char stage[8192];
+    if (length <= sizeof stage / 2) {
+        ud_layout_gather(transfer->layout, transfer->buffer, offset, to, length);
+        return;
+    }
+    for (size_t at = 0; at < length; at += sizeof stage) {
+        size_t part = length - at < sizeof stage ? length - at : sizeof stage;
+        ud_layout_gather(transfer->layout, transfer->buffer, offset + at, stage, part);
+        memcpy((char *)to + at, stage, part);
+    }
 }
 
 static void on_scatter(const struct ud_transfer *transfer, uint64_t offset, const void *from,
