@@ -168,14 +168,13 @@ int ud_describe(MPI_Count count, MPI_Datatype type, MPI_Comm comm, struct ud_ele
 void ud_layout_gather(const struct ud_layout *layout, const void *buffer, uint64_t offset, void *to,
                       size_t length)
 {
-    ud_shape_copy(&layout->elements, (uintptr_t)buffer, offset, (uintptr_t)to, length, UD_GATHER);
+    ud_shape_copy(&layout->elements, (uintptr_t)buffer, offset, (uintptr_t)to, length, UD_PACK);
 }
 
 void ud_layout_scatter(const struct ud_layout *layout, void *buffer, uint64_t offset,
                        const void *from, size_t length)
 {
-    ud_shape_copy(&layout->elements, (uintptr_t)buffer, offset, (uintptr_t)from, length,
-                  UD_SCATTER);
+    ud_shape_copy(&layout->elements, (uintptr_t)buffer, offset, (uintptr_t)from, length, UD_UNPACK);
 }
 
 /* The commonest come first, to get the slot that is tried first. The optional named types are

@@ -83,7 +83,7 @@ SPECIALISED move_sized(struct cursor to, struct cursor from, uint64_t rows, uint
 
 void ud_move(uintptr_t user, uintptr_t packed, size_t size, enum ud_direction direction)
 {
-    bool gather = direction == UD_GATHER;
+    bool gather = direction == UD_PACK;
     move_sized((struct cursor){.at = gather ? packed : user},
                (struct cursor){.at = gather ? user : packed}, 1, 1, size);
 }
@@ -93,14 +93,14 @@ void ud_move_grid(uintptr_t user, uintptr_t packed, size_t size, const struct ud
 {
     struct cursor spread = {user, inner->user_stride, outer->user_stride};
     struct cursor dense = {packed, inner->packed_stride, outer->packed_stride};
-    bool gather = direction == UD_GATHER;
+    bool gather = direction == UD_PACK;
     move_sized(gather ? dense : spread, gather ? spread : dense, outer->count, inner->count, size);
 }
 
 SPECIALISED move_grains(uintptr_t user, uintptr_t packed, size_t size, const int32_t *offsets,
                         uint64_t count, enum ud_direction direction)
 {
-    if (direction == UD_GATHER) {
+    if (direction == UD_PACK) {
 #pragma GCC unroll 8
         for (uint64_t i = 0; i < count; i++)
             move(packed + i * size, user + (uintptr_t)offsets[i], size, size, 0);

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum ud_direction { UD_GATHER, UD_SCATTER };
+enum ud_direction { UD_PACK, UD_UNPACK };
 
 struct ud_loop {
     uint64_t count;

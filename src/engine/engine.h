@@ -19,9 +19,7 @@
 #define UNDYING_ENGINE_ENGINE_H
 
 #include "src/engine/store.h"
-
-#define UD_NEVER UINT64_MAX
-#define UD_NODE_MATES (UINT32_MAX - 1) /* as a destination: whoever on this node reads along */
+#include "src/plan/plan.h"
 
 enum ud_fault { UD_OK, UD_ROOT_DEAD, UD_EVICTED, UD_TRUNCATED, UD_DISAGREED, UD_NO_MEMORY };
 

@@ -9,7 +9,7 @@
 
 #include <sys/queue.h>
 
-#include "src/engine/wire.h"
+#include "src/wire/wire.h"
 
 enum { UD_CLASSES = 4, UD_MIN_WINDOW = 4 << 20 };
 

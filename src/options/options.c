@@ -38,6 +38,7 @@ static const struct unit time_units[] = {{"h", INT64_C(3600000000000)},
                                          {"μs", 1000},
                                          /* the micro sign, and mu */ {NULL, 0}};
 static const struct unit no_units[] = {{"", 1}, {NULL, 0}};
+static const char separators[] = ",; \t\r\n\"'";
 static const char *const truths[] = {"off", "on", "0", "1", "no", "yes", "false", "true", NULL};
 
 static const struct unit *units_of(const struct ud_option *option)
@@ -96,6 +97,36 @@ static bool parse_word(const char *const *words, const char *word, int64_t *valu
     return false;
 }
 
+static int64_t all_choices(const struct ud_option *option)
+{
+    int count = 0;
+    while (option->choices[count])
+        count++;
+    return (INT64_C(1) << count) - 1;
+}
+
+/* A list such as "allreduce, MPI_Barrier". */
+static bool parse_words(const struct ud_option *option, const char *text, int64_t *value)
+{
+    *value = 0;
+    for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
+        char item[WORD_SIZE];
+        char word[WORD_SIZE];
+        int64_t choice = 0;
+        size_t length = strcspn(text, separators);
+        snprintf(item, sizeof item, "%.*s", (int)ud_min(length, WORD_SIZE), text);
+        text += length;
+        normalize(item, word);
+        if (strcmp(word, "all") == 0)
+            *value = all_choices(option);
+        else if (parse_word(option->choices, strncmp(word, "mpi_", 4) ? word : word + 4, &choice))
+            *value |= INT64_C(1) << choice;
+        else if (strcmp(word, "none") != 0)
+            return false;
+    }
+    return true;
+}
+
 /* Read by hand, since strtod would follow the application's locale. */
 static bool parse_quantity(const struct ud_option *option, const char *word, int64_t *value)
 {
@@ -128,7 +159,6 @@ static bool parse_quantity(const struct ud_option *option, const char *word, int
 
 bool ud_parse_ranks(const char *text, uint32_t ranks, bool *listed)
 {
-    static const char separators[] = ",; \t\r\n\"'";
     text = skip_byte_order_mark(text);
     for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
         unsigned long bounds[2] = {0, 0};
@@ -165,6 +195,12 @@ static bool parse_value(const struct ud_option *option, const char *text, void *
     }
     char word[WORD_SIZE];
     int64_t value = UD_CHOOSE;
+    if (option->type == UD_CHOICES) {
+        bool valid = parse_words(option, text[strspn(text, separators)] ? text : "all", &value);
+        if (valid)
+            *(int64_t *)field = value;
+        return valid;
+    }
     bool valid = normalize(text, word) && (*word || normalize(option->fallback, word));
     if (option->type == UD_CHOICE) {
         valid = valid && parse_word(option->choices, word, &value);
@@ -234,6 +270,15 @@ static void format_quantity(const struct ud_option *option, int64_t value, char 
     snprintf(text, size, "%" PRId64 "%s", value / unit->value, value ? unit->name : "");
 }
 
+static void list_choices(const struct ud_option *option, int64_t chosen, const char *separator,
+                         char *text, size_t size)
+{
+    for (size_t i = 0, used = 0; option->choices[i] && used < size; i++)
+        if (chosen >> i & 1)
+            used += (size_t)snprintf(text + used, size - used, "%s%s", used ? separator : "",
+                                     option->choices[i]);
+}
+
 void ud_option_format(const struct ud_option *option, const void *target, char *text, size_t size)
 {
     const void *field = (const char *)target + option->offset;
@@ -244,6 +289,10 @@ void ud_option_format(const struct ud_option *option, const void *target, char *
     int64_t value = *(const int64_t *)field;
     if (option->type == UD_CHOICE || option->type == UD_SWITCH_ON_OFF)
         snprintf(text, size, "%s", (option->choices ? option->choices : truths)[value]);
+    else if (option->type == UD_CHOICES && (!value || value == all_choices(option)))
+        snprintf(text, size, value ? "all" : "none");
+    else if (option->type == UD_CHOICES)
+        list_choices(option, value, ",", text, size);
     else if (value == UD_CHOOSE)
         snprintf(text, size, "auto");
     else
@@ -256,10 +305,13 @@ void ud_option_allowed(const struct ud_option *option, char *text, size_t size)
     char high[WORD_SIZE];
     switch (option->type) {
     case UD_CHOICE:
-        for (size_t i = 0, used = 0; option->choices[i] && used < size; i++)
-            used += (size_t)snprintf(text + used, size - used, "%s%s", i ? ", " : "",
-                                     option->choices[i]);
+        list_choices(option, all_choices(option), ", ", text, size);
         break;
+    case UD_CHOICES: {
+        size_t used = (size_t)snprintf(text, size, "all, none, or a list of ");
+        list_choices(option, all_choices(option), ", ", text + used, size - used);
+        break;
+    }
     case UD_SWITCH_ON_OFF:
         snprintf(text, size, "on, off");
         break;

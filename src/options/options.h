@@ -2,22 +2,26 @@
 #ifndef UNDYING_OPTIONS_OPTIONS_H
 #define UNDYING_OPTIONS_OPTIONS_H
 
+#include "src/plan/operation.h"
 #include "src/plan/plan.h"
 
 enum { UD_MESSAGE_SIZE = 512 };
 
 enum ud_transport_wish { UD_VIA_AUTO, UD_VIA_SHM, UD_VIA_MPI, UD_VIA_OFI };
+enum ud_buffers_wish { UD_BUFFERS_AUTO, UD_BUFFERS_HOST };
 
 /* Every number is 64 bits wide, so that the table can treat them alike. Texts are borrowed. */
 struct ud_settings {
     struct ud_wishes wishes;
-    int64_t transport, thread, stats, window, count_max;
+    int64_t transport, thread, stats, window, count_max, on_death, buffers;
+    int64_t collectives; /* a bit for each enum ud_operation */
     ud_time detection_delay, silence_limit, stall_limit;
     const char *dying_list, *switches;
 };
 
 enum ud_option_type {
     UD_CHOICE,
+    UD_CHOICES, /* any number of the words, as a bit for each */
     UD_SWITCH_ON_OFF,
     UD_NUMBER,
     UD_BYTES,
@@ -37,7 +41,7 @@ struct ud_option {
     const char *fallback;
     int64_t min, max;           /* a fallback of "auto" allows that word too */
     int64_t unit;               /* UD_DURATION: the nanoseconds in a bare number */
-    const char *const *choices; /* UD_CHOICE: the words, by value */
+    const char *const *choices; /* UD_CHOICE and UD_CHOICES: the words, by value */
     const char *help;
 };
 

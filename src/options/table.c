@@ -12,6 +12,16 @@
     .type = UD_DURATION, .unit = (bare), .min = (least), .max = (most)
 
 const struct ud_option ud_options[] = {
+    {"collectives", AT(collectives), .type = UD_CHOICES,
+     .choices = (const char *const[]){UD_OPERATION_NAMES, NULL}, .fallback = "all",
+     .help = "The operations that the interposer serves, each in all its forms. The MPI gets the "
+             "others."},
+    {"on_death", AT(on_death), .per_request = true, WORDS("error", "continue"), .fallback = "error",
+     .help = "Whether a barrier, reduction or gather may succeed without a dead rank's part, and "
+             "a job that has lost ranks may exit with 0."},
+    {"buffers", AT(buffers), WORDS("auto", "host"), .fallback = "auto",
+     .help = "With host, the program passes no buffer in a GPU's memory, and is served even "
+             "where the MPI could take one."},
     {"dissemination",
      {"CORRT_DISS_TYPE", "TREE_TYPE"},
      AT(wishes.dissemination),

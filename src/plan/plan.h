@@ -1,26 +1,16 @@
 /* Planning: from a shape, a roster and a root to one rank's immutable schedule.
- *
- * Nothing here knows MPI, a clock or the environment. A "rank" counts within a communicator; a
- * "process" is a rank of the world, and is what schedules and messages name. */
+ * Nothing here knows MPI, a clock or the environment. */
 #ifndef UNDYING_PLAN_PLAN_H
 #define UNDYING_PLAN_PLAN_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#define UD_NOBODY UINT32_MAX
+#include "src/wire/wire.h"
 
 enum {
     UD_MAX_RANKS = 1 << 26,
     UD_MAX_K = 64,
     UD_MAX_DISTANCE = 64,
     UD_MAX_ROUNDS = 128,
-    UD_SMALL_PAYLOAD = 256, /* up to here, a payload rides in the correction messages */
-    UD_MAX_CHUNK = 256 * 1024,
 };
-
-typedef uint64_t ud_time; /* nanoseconds */
 
 enum ud_dissemination {
     UD_AUTO,

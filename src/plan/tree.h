@@ -35,13 +35,4 @@ struct ud_extent {
 };
 struct ud_extent ud_tree_extent(const struct ud_span *span);
 
-/* SplitMix64's finaliser: a bijection that scatters neighbouring inputs. */
-static inline uint64_t ud_mix(uint64_t x)
-{
-    x += 0x9e3779b97f4a7c15U;
-    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9U;
-    x = (x ^ (x >> 27)) * 0x94d049bb133111ebU;
-    return x ^ (x >> 31);
-}
-
 #endif

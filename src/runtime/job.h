@@ -15,8 +15,6 @@
 
 #pragma GCC visibility push(hidden)
 
-#define UD_MILLISECOND ((ud_time)1000000)
-
 enum ud_phase {
     UD_UNSTARTED,
     UD_SERVING,

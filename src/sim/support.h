@@ -7,8 +7,6 @@
 
 #include "src/plan/tree.h"
 
-#define UD_OWNER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
-
 static inline void *ud_must(void *pointer)
 {
     if (!pointer)

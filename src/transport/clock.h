@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-#include "src/plan/plan.h"
+#include "src/base/base.h"
 
 static inline ud_time ud_now(void)
 {

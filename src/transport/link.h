@@ -8,7 +8,7 @@
 
 #include <sys/queue.h>
 
-#include "src/engine/wire.h"
+#include "src/wire/wire.h"
 
 enum { UD_MAX_PACKET = sizeof(struct ud_envelope) + UD_MAX_CHUNK };
 

@@ -7,7 +7,7 @@
 #ifndef UNDYING_TRANSPORT_SHM_H
 #define UNDYING_TRANSPORT_SHM_H
 
-#include "src/engine/wire.h"
+#include "src/wire/wire.h"
 
 /* The processes of a node are its "mates", numbered from 0. */
 enum { UD_ALL_MATES = UINT16_MAX, UD_NO_MATE = UINT16_MAX - 1, UD_MAX_MATES = UINT16_MAX - 2 };

@@ -12,8 +12,8 @@ echo 'int ud_sim_command(int, char **);
       int main(int argc, char **argv) { return ud_sim_command(argc, argv); }' >main.c
 
 compile() { "${CC:-cc}" -std=c11 -D_GNU_SOURCE -O1 -w -I. "$@"; }
-compile -r -o rest.o main.c src/cli/{cli,table}.c src/{cli/sim,sim,plan,options}/*.c
-bench() { compile -o bench rest.o src/engine/*.c && ./bench --test adversary --runs "$1" 2>&1; }
+compile -r -o rest.o main.c src/cli/{cli,table}.c src/{cli/sim,sim,base,plan,options}/*.c
+bench() { compile -o bench rest.o src/{engine,wire}/*.c && ./bench --test adversary --runs "$1" 2>&1; }
 
 # mutant DESCRIPTION FILE TEXT REPLACEMENT
 mutant() {
@@ -37,7 +37,7 @@ mutant "A pull is not passed on toward the root" repair.c \
     'ud_send(stream, stream->schedule->parent, &passed);' ';'
 mutant "The root's death counts as success" engine.c \
     'whole &= transfer != stream->current;' ''
-mutant "Positions are compared as if epochs never wrapped" wire.h \
+mutant "Positions are compared as if epochs never wrapped" ../wire/wire.h \
     '(int64_t)(a - b) < 0' 'a < b'
 mutant "A dispute is forgotten before the stream opens" engine.c \
     'ud_recall_dispute(stream);' ''

@@ -134,3 +134,15 @@ Test(options, fuzz)
     }
     cr_assert_gt(accepted, 1000);
 }
+
+Test(options, take_lists_of_operations_as_people_type_them)
+{
+    cr_assert_eq(parsed("collectives", " MPI_Allreduce; Barrier,\r\n"),
+                 1 << UD_ALLREDUCE | 1 << UD_BARRIER);
+    cr_assert_eq(parsed("collectives", " "), (1 << UD_OPERATIONS) - 1);
+    cr_assert_eq(parsed("collectives", "none"), 0);
+    char message[UD_MESSAGE_SIZE];
+    cr_assert_not(ud_option_parse(ud_option_named("collectives"), "x", "bcast,scan",
+                                  &(struct ud_settings){0}, message));
+    cr_assert(strstr(message, "a list of bcast, barrier"));
+}

@@ -1,12 +1,18 @@
 /* The header that every message starts with. Payloads are the user's bytes and nothing else. */
-#ifndef UNDYING_ENGINE_WIRE_H
-#define UNDYING_ENGINE_WIRE_H
+#ifndef UNDYING_WIRE_WIRE_H
+#define UNDYING_WIRE_WIRE_H
 
 #include <stdatomic.h>
 
-#include "src/plan/plan.h"
+#include "src/base/base.h"
 
-enum { UD_WIRE_VERSION = 2 };
+enum {
+    UD_WIRE_VERSION = 3,
+    UD_SMALL_PAYLOAD = 256, /* up to here, a payload costs a message no more than its header */
+    UD_MAX_CHUNK = 256 * 1024,
+};
+
+#define UD_NODE_MATES (UINT32_MAX - 1) /* as a destination: whoever on this node reads along */
 
 /* A chunk's place in its stream: the epoch in the upper half, the chunk's index in the lower.
  * Compared by difference, so epochs may wrap. */
@@ -18,7 +24,7 @@ static inline bool ud_before(ud_position a, ud_position b)
 }
 
 enum ud_kind {
-    /* Between engines. */
+    /* Broadcasts. */
     UD_DATA,     /* the chunk at `position` */
     UD_NOTICE,   /* correction without payload: the sender has the chunk at `position` */
     UD_PULL,     /* `sender` lacks the chunks from `position` on */
@@ -28,7 +34,17 @@ enum ud_kind {
     UD_UNKNOWN,  /* the sender has no such stream, not yet or no longer */
     UD_PASSED,   /* the sender is past `turn`, and has no chunk at `position` to wait for */
     UD_CONFLICT, /* ranks have planned this stream with different settings or sizes */
-    /* Between runtimes. */
+
+    /* The other collectives. */
+    UD_PART,    /* the message of one `step` of one `slice` */
+    UD_WANT,    /* the sender waits for that message */
+    UD_SENT,    /* that message has left; it is lost if it has not come before this */
+    UD_TAKEN,   /* the sender has finished all before `slice` */
+    UD_REMIND,  /* the sender waits for a UD_TAKEN */
+    UD_OUTCOME, /* the operation has ended this way at the sender */
+    UD_ABSENT,  /* the sender has not started the operation, or is long past it */
+
+    /* Membership. */
     UD_PING,
     UD_PONG,
     UD_DEATH,
@@ -55,20 +71,33 @@ struct ud_key {
     uint32_t request;
 };
 
+/* A prefix that all protocols share, and a body for each. */
 struct ud_header {
     uint8_t version, kind, flags;
-    uint8_t hops; /* gossip: the sends left; checked correction: the distance, up to 255 */
+    union {
+        uint8_t hops; /* gossip: the sends left; checked correction: the distance, up to 255 */
+        uint8_t
+            behind; /* UD_PART: all before this many operations ago are finished; 255: unknown */
+    };
     uint32_t sender;
     uint64_t communicator;
-    uint32_t request;
+    uint32_t request; /* which of the communicator's streams or lanes */
+    uint32_t length;  /* of the payload */
     union {
         uint32_t view;
         uint32_t turn; /* of UD_DATA, UD_PULL and UD_PASSED: see struct ud_transfer */
     };
-    ud_position position;
-    uint32_t length;    /* of the payload */
-    uint16_t in_flight; /* the chunks before this one that the root had not seen acknowledged */
-    uint16_t signature; /* of the sender's shape */
+    uint16_t signature; /* of what the ranks must agree on */
+    union {
+        uint16_t in_flight; /* the chunks before this one that the root had not seen acknowledged */
+        uint16_t step;
+    };
+    union {
+        ud_position position;
+        struct {
+            uint32_t slice, number; /* the operation's number in its lane, and a piece of it */
+        };
+    };
 };
 _Static_assert(sizeof(struct ud_header) == 40, "a header and 16 bytes fill one cache line's slot");
 

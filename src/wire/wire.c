@@ -1,12 +1,13 @@
-#include "src/engine/wire.h"
+#include "src/wire/wire.h"
 
 #include <string.h>
 
 const char *ud_kind_name(enum ud_kind kind)
 {
-    static const char *const names[] = {"data",   "notice",  "pull",   "ack",     "probe",
-                                        "stable", "unknown", "passed", "conflict"};
-    return kind <= UD_CONFLICT ? names[kind] : "runtime";
+    static const char *const names[] = {"data",    "notice", "pull",     "ack",   "probe", "stable",
+                                        "unknown", "passed", "conflict", "part",  "want",  "sent",
+                                        "taken",   "remind", "outcome",  "absent"};
+    return kind <= UD_ABSENT ? names[kind] : "membership";
 }
 
 bool ud_decode(const void *packet, size_t size, uint64_t job_key, uint32_t processes,
@@ -20,6 +21,5 @@ bool ud_decode(const void *packet, size_t size, uint64_t job_key, uint32_t proce
     *frame = (struct ud_frame){*header, {.bytes = (const char *)packet + sizeof envelope}};
     return envelope.job_key == job_key && header->version == UD_WIRE_VERSION &&
            header->kind < UD_KINDS && header->sender < processes &&
-           header->length == size - sizeof envelope &&
-           header->length <= (header->kind == UD_DATA ? UD_MAX_CHUNK : 0);
+           header->length == size - sizeof envelope && header->length <= UD_MAX_CHUNK;
 }

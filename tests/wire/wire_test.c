@@ -1,4 +1,4 @@
-#include "src/engine/wire.h"
+#include "src/wire/wire.h"
 
 #include <criterion/criterion.h>
 
@@ -36,7 +36,7 @@ Test(wire, fuzz)
         if (ud_decode(packet, size, KEY, PROCESSES, &frame)) {
             const struct ud_header *header = &frame.header;
             cr_assert(header->version == UD_WIRE_VERSION && header->kind < UD_KINDS &&
-                      header->sender < PROCESSES && (header->kind == UD_DATA || !header->length) &&
+                      header->sender < PROCESSES && header->length <= LENGTH &&
                       (const unsigned char *)frame.payload.bytes + header->length == packet + size);
             accepted++;
         }
