@@ -47,6 +47,9 @@ enum ud_kind {
     /* Membership. */
     UD_PING,
     UD_PONG,
+    UD_SIGNED,
+    UD_NEWS,
+    UD_NOTED,
     UD_DEATH,
     UD_VOTE,
     UD_CALL,
