@@ -9,16 +9,17 @@ static const struct command {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *summary;
+    bool starts_library; /* which then warns of unknown variables itself, on one rank */
 } commands[] = {
-    {"run", ud_run_command, "run an MPI program that survives dead ranks"},
-    {"ping", ud_ping_command, "check every rank and measure the network"},
-    {"wireup", ud_wireup_command, "time a job from its launch to its first message"},
-    {"sim", ud_sim_command, "simulate broadcasts, or test the protocol"},
-    {"plan", ud_plan_command, "print a broadcast's schedule"},
-    {"map", ud_map_command, "place an application's tasks on cores by load and traffic"},
-    {"options", ud_options_command, "list the settings"},
-    {"supervise", ud_supervise_command, NULL},
-    {"wireup-rank", ud_wireup_rank_command, NULL},
+    {"run", ud_run_command, "run an MPI program that survives dead ranks", true},
+    {"ping", ud_ping_command, "check every rank and measure the network", true},
+    {"wireup", ud_wireup_command, "time a job from its launch to its first message", true},
+    {"sim", ud_sim_command, "simulate broadcasts, or test the protocol", false},
+    {"plan", ud_plan_command, "print a broadcast's schedule", false},
+    {"map", ud_map_command, "place an application's tasks on cores by load and traffic", false},
+    {"options", ud_options_command, "list the settings", false},
+    {"supervise", ud_supervise_command, NULL, true},
+    {"wireup-rank", ud_wireup_rank_command, NULL, true},
 };
 enum { COMMANDS = sizeof commands / sizeof *commands };
 
@@ -33,9 +34,13 @@ static void print_usage(FILE *out)
 
 static int dispatch(int argc, char **argv)
 {
-    for (size_t i = 0; i < COMMANDS; i++)
-        if (strcmp(argv[0], commands[i].name) == 0)
-            return commands[i].run(argc, argv);
+    for (size_t i = 0; i < COMMANDS; i++) {
+        if (strcmp(argv[0], commands[i].name) != 0)
+            continue;
+        if (!commands[i].starts_library)
+            ud_warn_of_unknown_variables();
+        return commands[i].run(argc, argv);
+    }
     if (strcmp(argv[0], "--version") == 0)
         puts("undying " UNDYING_VERSION);
     else if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help"))

@@ -234,10 +234,12 @@ int ud_map_command(int argc, char **argv)
         ud_die(UD_EXIT_USAGE, "-bind-to cannot tell hosts apart; use --print hostfile");
     uint32_t hosts = (uint32_t)job.hosts.count;
     uint32_t *switch_of = *settings.switches ? ud_zeroed(hosts, sizeof *switch_of) : NULL;
-    if ((switch_of &&
-         !ud_read_switches(settings.switches, hosts, (const char *const *)job.hosts.names,
-                           switch_of, message)) ||
-        !ud_hardware_load(arguments.topology, hosts, switch_of, &hardware, message) ||
+    if (switch_of && !ud_read_switches(settings.switches, hosts,
+                                       (const char *const *)job.hosts.names, switch_of, message))
+        ud_die(UD_EXIT_USAGE, "%s", message);
+    if (switch_of && *message)
+        fprintf(stderr, "undying: %s\n", message);
+    if (!ud_hardware_load(arguments.topology, hosts, switch_of, &hardware, message) ||
         !ud_read_traffic(arguments.matrix, &graph, message))
         ud_die(UD_EXIT_USAGE, "%s", message);
     double *loads = ud_filled(graph.size, 1);

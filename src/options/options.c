@@ -23,20 +23,22 @@ static const struct unit byte_units[] = {{"TiB", INT64_C(1) << 40},
                                          {"g", 1 << 30},
                                          {"m", 1 << 20},
                                          {"k", 1 << 10},
+                                         {"tb", INT64_C(1000000000000)},
                                          {"gb", 1000000000},
                                          {"mb", 1000000},
                                          {"kb", 1000},
                                          {NULL, 0}};
-static const struct unit time_units[] = {{"h", INT64_C(3600000000000)},
-                                         {"s", 1000000000},
-                                         {"ms", 1000000},
-                                         {"us", 1000},
-                                         {"ns", 1},
-                                         {"min", INT64_C(60000000000)},
-                                         {"sec", 1000000000},
-                                         {"µs", 1000},
-                                         {"μs", 1000},
-                                         /* the micro sign, and mu */ {NULL, 0}};
+static const struct unit time_units[] = {
+    {"h", INT64_C(3600000000000)},
+    {"s", 1000000000},
+    {"ms", 1000000},
+    {"us", 1000},
+    {"ns", 1},
+    {"min", INT64_C(60000000000)},
+    {"sec", 1000000000},
+    {"µs", 1000},
+    {"μs", 1000}, /* the Greek letter, where the one above is the micro sign */
+    {NULL, 0}};
 static const struct unit no_units[] = {{"", 1}, {NULL, 0}};
 static const char separators[] = ",; \t\r\n\"'";
 static const char *const truths[] = {"off", "on", "0", "1", "no", "yes", "false", "true", NULL};
@@ -127,6 +129,29 @@ static bool parse_words(const struct ud_option *option, const char *text, int64_
     return true;
 }
 
+static bool drop_ending(char *word, const char *ending)
+{
+    size_t length = strlen(word), drop = strlen(ending);
+    if (length <= drop || strcmp(word + length - drop, ending) != 0)
+        return false;
+    word[length - drop] = '\0';
+    return true;
+}
+
+/* Rewrites a rate's unit as that of a size, and returns whether it counted bits. `word` is `text`
+ * in lower case. A small b means bits, except in a plain "gib", which is a size as people type it.
+ */
+static bool rewrite_rate(const char *text, char *word)
+{
+    bool per_second =
+        drop_ending(word, "/s") || drop_ending(word, "/sec") || drop_ending(word, "ps");
+    if (drop_ending(word, "its") || drop_ending(word, "it"))
+        return true;
+    if (drop_ending(word, "ytes") || drop_ending(word, "yte"))
+        return false;
+    return strchr(text, 'b') && (per_second || !strstr(word, "ib"));
+}
+
 /* Read by hand, since strtod would follow the application's locale. */
 static bool parse_quantity(const struct ud_option *option, const char *word, int64_t *value)
 {
@@ -146,15 +171,12 @@ static bool parse_quantity(const struct ud_option *option, const char *word, int
     rest += strspn(rest, " ");
 
     size_t length = strlen(rest);
-    if (option->type == UD_BYTES && length > 2 && strcmp(rest + length - 2, "/s") == 0)
-        length -= 2; /* a bandwidth */
     int64_t scale = length ? 0 : option->unit ? option->unit : 1;
     for (const struct unit *unit = units_of(option); length && unit->name; unit++)
-        if (strlen(unit->name) == length && strncasecmp(rest, unit->name, length) == 0)
+        if (strcasecmp(rest, unit->name) == 0)
             scale = unit->value;
     return scale && !__builtin_mul_overflow(whole, scale, value) &&
-           !__builtin_add_overflow(*value, (int64_t)(fraction * (double)scale + 0.5), value) &&
-           *value >= option->min && *value <= option->max;
+           !__builtin_add_overflow(*value, (int64_t)(fraction * (double)scale + 0.5), value);
 }
 
 bool ud_parse_ranks(const char *text, uint32_t ranks, bool *listed)
@@ -208,7 +230,10 @@ static bool parse_value(const struct ud_option *option, const char *text, void *
         valid = valid && parse_word(truths, word, &value);
         value %= 2;
     } else if (valid && !(allows_auto(option) && strcmp(word, "auto") == 0)) {
+        bool in_bits = option->is_rate && rewrite_rate(text, word);
         valid = parse_quantity(option, word, &value);
+        value /= in_bits ? 8 : 1;
+        valid = valid && value >= option->min && value <= option->max;
     }
     if (valid)
         *(int64_t *)field = value;

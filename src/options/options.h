@@ -36,6 +36,7 @@ struct ud_option {
     const char *aliases[3]; /* libdying's names in the environment */
     enum ud_option_type type;
     bool per_request; /* may be an info key */
+    bool is_rate;     /* UD_BYTES: a second, and so perhaps written in bits */
     bool may_differ;  /* between ranks */
     size_t offset;
     const char *fallback;
@@ -65,6 +66,13 @@ bool ud_option_parse(const struct ud_option *option, const char *spelling, const
 
 /* Overrides `settings` with the environment. */
 bool ud_settings_from_environment(struct ud_settings *settings, char message[UD_MESSAGE_SIZE]);
+
+/* For a variable that begins like ours but that nothing reads, the setting with the nearest name.
+ * NULL for any other variable. */
+const struct ud_option *ud_option_meant_by(const char *name);
+
+/* Prints a line to standard error for each such variable in the environment. */
+void ud_warn_of_unknown_variables(void);
 
 /* Writes "UNDYING_<NAME>". */
 void ud_option_variable(const struct ud_option *option, char *name, size_t size);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/base/array.h"
 #include "src/topology/text.h"
 #include "src/topology/topology.h"
 
@@ -15,48 +16,37 @@ static const char separators[] = " \t\n,;:=|\"'";
 struct host {
     char *name;
     uint32_t owner; /* its switch */
+    bool is_slurm;
     size_t line;
 };
 
 struct reader {
     struct ud_text text;
-    const char **switches;
-    struct host *hosts;
-    size_t switch_count, host_count;
+    UD_ARRAY(const char *) switches;
+    UD_ARRAY(struct host) hosts;
     uint32_t owner; /* the switch of the current line */
+    bool is_slurm;  /* the current line is in Slurm's form */
 };
-
-/* Arrays double whenever their length is a power of two. NULL if out of memory. */
-static void *with_room(void *items, size_t count, size_t size)
-{
-    return count & (count - 1) ? items : reallocarray(items, count ? 2 * count : 1, size);
-}
 
 static bool begin_switch(struct reader *reader, const char *name)
 {
-    for (reader->owner = (uint32_t)reader->switch_count; reader->owner--;)
-        if (strcasecmp(reader->switches[reader->owner], name) == 0)
+    for (reader->owner = (uint32_t)reader->switches.count; reader->owner--;)
+        if (strcasecmp(reader->switches.items[reader->owner], name) == 0)
             return true;
-    const char **switches = with_room(reader->switches, reader->switch_count, sizeof *switches);
-    if (!switches)
-        return ud_text_fail(&reader->text, "out of memory");
-    reader->switches = switches;
-    reader->owner = (uint32_t)reader->switch_count++;
-    switches[reader->owner] = name;
-    return true;
+    reader->owner = (uint32_t)reader->switches.count;
+    return UD_APPEND(&reader->switches, name) || ud_text_fail(&reader->text, "out of memory");
 }
 
 static bool add_host(struct reader *reader, const char *name, size_t length)
 {
-    if (reader->host_count == MAX_HOSTS)
+    if (reader->hosts.count == MAX_HOSTS)
         return ud_text_fail(&reader->text, "more than %d hosts", MAX_HOSTS);
-    struct host *hosts = with_room(reader->hosts, reader->host_count, sizeof *hosts);
-    reader->hosts = hosts ? hosts : reader->hosts;
-    char *copy = hosts ? strndup(name, length - (length && name[length - 1] == '.')) : NULL;
-    if (!copy)
-        return ud_text_fail(&reader->text, "out of memory");
-    hosts[reader->host_count++] = (struct host){copy, reader->owner, reader->text.line};
-    return true;
+    char *copy = strndup(name, length - (length && name[length - 1] == '.'));
+    struct host host = {copy, reader->owner, reader->is_slurm, reader->text.line};
+    if (copy && UD_APPEND(&reader->hosts, host))
+        return true;
+    free(copy);
+    return ud_text_fail(&reader->text, "out of memory");
 }
 
 /* Returns the number of digits, or 0. */
@@ -125,7 +115,8 @@ static bool read_line(struct reader *reader, char *line)
     if (slurm && (!(name = next_word(&line, &is_key)) || is_key))
         return ud_text_fail(&reader->text, "the switch has no name");
 
-    size_t before = reader->host_count;
+    reader->is_slurm = slurm;
+    size_t before = reader->hosts.count;
     bool in_hosts = true;
     bool needs_key = slurm;
     bool of_switches = false;
@@ -147,7 +138,7 @@ static bool read_line(struct reader *reader, char *line)
             return false;
         }
     }
-    return of_switches || reader->host_count > before ||
+    return of_switches || reader->hosts.count > before ||
            ud_text_fail(&reader->text, "switch \"%.100s\" has no hosts; write them after its name",
                         name);
 }
@@ -169,7 +160,7 @@ static bool read_lines(struct reader *reader)
             return false;
     }
     reader->text.line = 0;
-    return reader->host_count || ud_text_fail(&reader->text, "no switch with hosts is listed");
+    return reader->hosts.count || ud_text_fail(&reader->text, "no switch with hosts is listed");
 }
 
 /* Ignores case. A dot sorts first, so a short name is followed by its qualified forms. */
@@ -206,18 +197,21 @@ static bool agree(struct reader *reader, const char *name, const struct host *a,
     if (a->line > b->line)
         return agree(reader, name, b, a);
     reader->text.line = b->line;
-    return ud_text_fail(&reader->text,
-                        "host %.80s is under switch %.60s, but line %zu has it under %.60s", name,
-                        reader->switches[b->owner], a->line, reader->switches[a->owner]);
+    return ud_text_fail(
+        &reader->text, "host %.80s is under switch %.60s, but line %zu has it under %.60s", name,
+        reader->switches.items[b->owner], a->line, reader->switches.items[a->owner]);
 }
 
+/* Slurm lets a host stand under several switches, one for each of its links. The first counts. */
 static bool sort_hosts(struct reader *reader)
 {
-    qsort(reader->hosts, reader->host_count, sizeof *reader->hosts, by_name);
-    const struct host *stem = reader->hosts;
-    for (const struct host *host = stem; host < reader->hosts + reader->host_count; host++) {
+    qsort(reader->hosts.items, reader->hosts.count, sizeof *reader->hosts.items, by_name);
+    struct host *stem = reader->hosts.items;
+    for (struct host *host = stem; host < reader->hosts.items + reader->hosts.count; host++) {
         if (!qualifies(host->name, stem->name))
             stem = host;
+        if (host->is_slurm && stem->is_slurm)
+            host->owner = stem->owner;
         if (!agree(reader, stem->name, stem, host))
             return false;
     }
@@ -227,22 +221,22 @@ static bool sort_hosts(struct reader *reader)
 static const struct host *first_from(const struct reader *reader, const char *name)
 {
     size_t low = 0;
-    for (size_t high = reader->host_count; low < high;) {
+    for (size_t high = reader->hosts.count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (compare_names(reader->hosts[middle].name, name) < 0)
+        if (compare_names(reader->hosts.items[middle].name, name) < 0)
             low = middle + 1;
         else
             high = middle;
     }
-    return reader->hosts + low;
+    return reader->hosts.items + low;
 }
 
 /* The file may know the host by a longer name, or by a shorter one. */
 static bool look_up(struct reader *reader, const char *name, uint32_t *owner)
 {
-    const struct host *end = reader->hosts + reader->host_count;
+    const struct host *end = reader->hosts.items + reader->hosts.count;
     const struct host *first = first_from(reader, name);
-    *owner = (uint32_t)reader->switch_count;
+    *owner = (uint32_t)reader->switches.count;
     for (const struct host *host = first; host < end && qualifies(host->name, name); host++) {
         if (!agree(reader, name, first, host))
             return false;
@@ -250,7 +244,7 @@ static bool look_up(struct reader *reader, const char *name, uint32_t *owner)
     }
     char stem[NAME_SIZE];
     snprintf(stem, sizeof stem, "%s", name);
-    for (char *dot; *owner == reader->switch_count && (dot = strrchr(stem, '.'));) {
+    for (char *dot; *owner == reader->switches.count && (dot = strrchr(stem, '.'));) {
         *dot = '\0';
         const struct host *host = first_from(reader, stem);
         if (host < end && compare_names(host->name, stem) == 0)
@@ -261,10 +255,10 @@ static bool look_up(struct reader *reader, const char *name, uint32_t *owner)
 
 static void free_reader(struct reader *reader)
 {
-    for (size_t i = 0; i < reader->host_count; i++)
-        free(reader->hosts[i].name);
-    free(reader->hosts);
-    free(reader->switches);
+    for (size_t i = 0; i < reader->hosts.count; i++)
+        free(reader->hosts.items[i].name);
+    free(reader->hosts.items);
+    free(reader->switches.items);
     free(reader->text.bytes);
 }
 
@@ -274,8 +268,18 @@ bool ud_read_switches(const char *path, size_t count, const char *const *hosts, 
     struct reader reader = {0};
     bool valid =
         ud_text_open(&reader.text, path, message) && read_lines(&reader) && sort_hosts(&reader);
-    for (size_t i = 0; valid && i < count; i++)
+    bool any_listed = count == 0;
+    for (size_t i = 0; valid && i < count; i++) {
         valid = look_up(&reader, hosts[i], &switch_of[i]);
+        any_listed |= switch_of[i] < reader.switches.count;
+    }
+    if (valid && any_listed)
+        *message = '\0';
+    else if (valid)
+        ud_text_fail(&reader.text,
+                     "lists none of the job's hosts and has no effect: it has names such as %.80s, "
+                     "and the job %.80s",
+                     reader.hosts.items[0].name, hosts[0]);
     free_reader(&reader);
     return valid;
 }
@@ -283,21 +287,22 @@ bool ud_read_switches(const char *path, size_t count, const char *const *hosts, 
 /* Moves the reader's names to `hosts`, in the order in which they were read. */
 static bool hand_over(struct reader *reader, struct ud_hosts *hosts)
 {
-    size_t count = reader->host_count;
+    size_t count = reader->hosts.count;
     char **names = count ? calloc(count, sizeof *names) : NULL;
     if (!names)
         return ud_text_fail(&reader->text, count ? "out of memory" : "no host is named");
     for (size_t i = 0; i < count; i++)
-        names[i] = reader->hosts[i].name;
-    qsort(reader->hosts, count, sizeof *reader->hosts, by_name);
+        names[i] = reader->hosts.items[i].name;
+    qsort(reader->hosts.items, count, sizeof *reader->hosts.items, by_name);
     for (size_t i = 1; i < count; i++) {
-        if (qualifies(reader->hosts[i].name, reader->hosts[i - 1].name)) {
+        if (qualifies(reader->hosts.items[i].name, reader->hosts.items[i - 1].name)) {
             free(names);
-            return ud_text_fail(&reader->text, "%.100s is named twice", reader->hosts[i - 1].name);
+            return ud_text_fail(&reader->text, "%.100s is named twice",
+                                reader->hosts.items[i - 1].name);
         }
     }
     *hosts = (struct ud_hosts){names, count};
-    reader->host_count = 0;
+    reader->hosts.count = 0;
     return true;
 }
 

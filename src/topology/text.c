@@ -1,7 +1,6 @@
 #include "src/topology/text.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,11 +22,6 @@ bool ud_text_fail(const struct ud_text *text, const char *format, ...)
     return false;
 }
 
-static bool is_utf16(const char *bytes, size_t size)
-{
-    return size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
-}
-
 /* Leaves room for a terminator. A binary file is refused at its first NUL, however long it is. */
 static bool read_all(struct ud_text *text, FILE *file, size_t *size)
 {
@@ -39,26 +33,10 @@ static bool read_all(struct ud_text *text, FILE *file, size_t *size)
         *size += fread(bytes + *size, 1, room - *size, file);
         if (ferror(file))
             return ud_text_fail(text, "%s", strerror(errno));
-        if (!is_utf16(bytes, *size) && memchr(bytes, '\0', *size))
-            return ud_text_fail(text, "not a text file");
+        if (memchr(bytes, '\0', *size))
+            return ud_text_fail(text, "not UTF-8 text");
     }
     return true;
-}
-
-static bool decode_utf16(struct ud_text *text, size_t *size)
-{
-    size_t room = 2 * *size;
-    char *decoded = malloc(room + 1);
-    char *in = text->bytes;
-    char *out = decoded;
-    iconv_t decoder = iconv_open("UTF-8", "UTF-16");
-    bool valid = decoded && decoder != (iconv_t)-1 && iconv(decoder, &in, size, &out, &room) == 0;
-    if (decoder != (iconv_t)-1)
-        iconv_close(decoder);
-    free(text->bytes);
-    text->bytes = decoded;
-    *size = (size_t)(out - decoded);
-    return (valid && !memchr(decoded, '\0', *size)) || ud_text_fail(text, "not valid UTF-16 text");
 }
 
 bool ud_text_open(struct ud_text *text, const char *path, char *message)
@@ -70,7 +48,7 @@ bool ud_text_open(struct ud_text *text, const char *path, char *message)
     size_t size = 0;
     bool read = read_all(text, file, &size);
     fclose(file);
-    if (!read || !text->bytes || (is_utf16(text->bytes, size) && !decode_utf16(text, &size)))
+    if (!read || !text->bytes)
         return false;
     text->bytes[size] = '\0';
     text->rest = text->bytes + (strncmp(text->bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);

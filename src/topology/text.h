@@ -15,7 +15,7 @@ struct ud_text {
     size_t line;   /* counted from 1; 0 makes an error speak of the whole file */
 };
 
-/* Reads UTF-8, or UTF-16 with a byte-order mark. */
+/* Reads the whole file, which must be UTF-8. */
 bool ud_text_open(struct ud_text *text, const char *path, char *message);
 
 /* The next line without its ending (LF, CRLF or CR), or NULL. It lives as long as `bytes`. */

@@ -22,7 +22,8 @@ bool ud_locate(size_t count, const cpu_set_t *bindings, struct ud_place *places,
 
 /* Looks `count` hosts up in a file of switches (see docs/placement.md). Switches are numbered in
  * the order of the file, and the hosts that it does not list share the next number. On failure,
- * `message` names the file, the line and the cause. */
+ * `message` names the file, the line and the cause. On success it is empty, or a warning for the
+ * user. */
 bool ud_read_switches(const char *path, size_t count, const char *const *hosts, uint32_t *switch_of,
                       char message[512]);
 

@@ -44,6 +44,18 @@ Test(options, take_values_as_people_type_them)
         {"window", "10MB", 10000000},
         {"count_max", "99999999999 TiB", INVALID},
         {"bandwidth", "12.5 GB/s", 12500000000},
+        {"bandwidth", "100Gb/s", 12500000000},
+        {"bandwidth", "100 Gbit/s", 12500000000},
+        {"bandwidth", "100GBIT", 12500000000},
+        {"bandwidth", "100gbps", 12500000000},
+        {"bandwidth", "100Gb", 12500000000},
+        {"bandwidth", "1.6Tb/s", 200000000000},
+        {"bandwidth", "8Gib/s", 1 << 30},
+        {"bandwidth", "1gib", 1 << 30},
+        {"bandwidth", "2 Gbytes/sec", 2000000000},
+        {"bandwidth", "2GBps", 2000000000},
+        {"bandwidth", "1kb/s", INVALID},
+        {"window", "10MB/s", INVALID},
         {"latency", "2", 2000},
         {"latency", ".35", 350},
         {"latency", "1.2µs", 1200},
@@ -104,9 +116,9 @@ Test(options, rank_lists_take_any_separator)
 /* What is accepted is in range and survives printing; what is refused changes nothing. */
 Test(options, fuzz)
 {
-    static const char *const pieces[] = {"0",     "1",    "9",   "64", "99999999999", ".",    "-",
-                                         " ",     "k",    "MiB", "s",  "/s",          "auto", "on",
-                                         "tree_", "lame", "\"",  ",",  "\xff",        "%n"};
+    static const char *const pieces[] = {
+        "0",    "1",  "9",     "64",   "99999999999", ".", "-",    " ",  "k",  "MiB", "s", "/s",
+        "auto", "on", "tree_", "lame", "\"",          ",", "\xff", "%n", "Gb", "it",  "ps"};
     const struct ud_settings defaults = ud_default_settings();
     uint64_t dice = 1;
     uint32_t accepted = 0;
@@ -145,4 +157,23 @@ Test(options, take_lists_of_operations_as_people_type_them)
     cr_assert_not(ud_option_parse(ud_option_named("collectives"), "x", "bcast,scan",
                                   &(struct ud_settings){0}, message));
     cr_assert(strstr(message, "a list of bcast, barrier"));
+}
+
+Test(options, an_unknown_variable_has_a_nearest_setting)
+{
+    static const char *const cases[][2] = {
+        {"UNDYING_DISTANSE", "distance"},      {"UNDYING_STALL", "stall_limit"},
+        {"UNDYING_ONDEATH", "on_death"},       {"undying_stats", "stats"},
+        {"UNDYING_COLLECTIVE", "collectives"}, {"UNDYING_THREADS", "thread"},
+        {"UNDYING_SEED", "gossip_seed"},       {"UNDYING_WINDOW_SIZE", "window"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        cr_expect_eq(ud_option_meant_by(cases[i][0]), ud_option_named(cases[i][1]), "%s",
+                     cases[i][0]);
+    for (size_t i = 0; i < ud_option_count; i++) {
+        char name[64];
+        ud_option_variable(&ud_options[i], name, sizeof name);
+        cr_expect_null(ud_option_meant_by(name), "%s", name);
+    }
+    cr_expect_null(ud_option_meant_by("UNDYING_RUN_RECORD"));
+    cr_expect_null(ud_option_meant_by("PATH"));
 }

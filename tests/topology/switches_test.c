@@ -28,13 +28,23 @@ Test(switches, every_spelling_gives_the_same_switches)
     }
 }
 
-Test(switches, utf16_is_decoded)
+Test(switches, slurm_may_list_a_host_twice_and_the_first_switch_counts)
 {
-    static const char bytes[] = "\xff\xfes\0 \0x\0\n\0";
+    const char *path =
+        file_of("SwitchName=a Nodes=node[01-09]\nSwitchName=b Nodes=node[09-10],big\n");
     uint32_t switch_of[HOSTS];
-    cr_assert(
-        ud_read_switches(file_of_bytes(bytes, sizeof bytes - 1), HOSTS, hosts, switch_of, message));
-    cr_assert_arr_eq(switch_of, ((uint32_t[]){1, 1, 1, 1, 1, 0}), sizeof switch_of);
+    cr_assert(ud_read_switches(path, HOSTS, hosts, switch_of, message), "%s", message);
+    cr_assert_arr_eq(switch_of, ((uint32_t[]){0, 0, 0, 1, 1, 2}), sizeof switch_of);
+    cr_assert_str_empty(message);
+}
+
+Test(switches, a_file_that_matches_no_host_draws_a_warning)
+{
+    uint32_t switch_of[HOSTS];
+    cr_assert(ud_read_switches(file_of("a node[1-2]\n"), HOSTS, hosts, switch_of, message));
+    cr_assert(strstr(message, "lists none of the job's hosts") &&
+                  strstr(message, "as node1, and the job node01"),
+              "%s", message);
 }
 
 Test(switches, only_a_domain_may_differ)
@@ -73,7 +83,7 @@ Test(switches, errors_name_file_line_and_cause)
     cr_assert_not(ud_read_switches("absent", 0, NULL, NULL, message));
     cr_assert_str_eq(message, "absent: No such file or directory");
     cr_assert_not(ud_read_switches("/dev/zero", 0, NULL, NULL, message));
-    cr_assert_str_eq(message, "/dev/zero: not a text file");
+    cr_assert_str_eq(message, "/dev/zero: not UTF-8 text");
 }
 
 Test(switches, damaged_files_are_read_or_refused)
