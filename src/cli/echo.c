@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/plan/tree.h"
+#include "src/runtime/post.h"
 
 /* Data frames of a communicator that does not exist, told apart by their request. */
 #define ECHO_ID UINT64_C(0x6563686f)
@@ -20,22 +20,23 @@ static struct {
 static void send_word(uint32_t to, bool over_link, uint32_t request, ud_position number,
                       uint64_t word, uint32_t size)
 {
-    struct ud_chunk *chunk = ud_store_take(&ud_job.engine.store, &shelf, size, false);
+    struct ud_chunk *chunk =
+        ud_store_take(&ud_runtime()->broadcasts.engine.store, &shelf, size, false);
     static char source[UD_MAX_CHUNK];
     memcpy(chunk->bytes, source, size); /* as a broadcast would */
     memcpy((char *)chunk->bytes + size - sizeof word, &word, sizeof word);
     struct ud_frame frame = {{.version = UD_WIRE_VERSION,
                               .kind = UD_DATA,
-                              .sender = ud_job.self,
+                              .sender = ud_runtime()->self,
                               .communicator = ECHO_ID,
                               .request = request,
                               .position = number,
                               .length = size},
                              ud_chunk_payload(chunk)};
     if (over_link)
-        ud_link_send(ud_job.link, to, &frame);
+        ud_link_send(ud_runtime()->link, to, &frame);
     else
-        ud_post(to, &frame);
+        ud_post(ud_runtime(), to, &frame);
 }
 
 static void on_frame(const struct ud_frame *frame)
@@ -52,7 +53,7 @@ static void on_frame(const struct ud_frame *frame)
         awaited.word = word;
     } else if (header->request == ASKING || header->request == ASKING_OVER_LINK) {
         send_word(header->sender, header->request == ASKING_OVER_LINK, REPLY, header->position,
-                  ud_mix(word + ud_job.self), REPLY_SIZE);
+                  ud_mix(word + ud_runtime()->self), REPLY_SIZE);
     }
 }
 
@@ -66,11 +67,11 @@ void ud_echo_init_mpi(void)
 void ud_echo_start(void)
 {
     TAILQ_INIT(&shelf.chunks);
-    ud_job.on_stray = on_frame;
+    ud_runtime()->hooks.stray = on_frame;
     if (ud_start_job(MPI_COMM_WORLD) == MPI_SUCCESS && ud_is_serving())
         return;
-    if (ud_job.self == 0 && ud_job.phase == UD_PASSING)
-        ud_say("the library stands aside here: %s", ud_job.remark);
+    if (ud_runtime()->self == 0 && ud_library.started)
+        ud_say("the library stands aside here: %s", ud_library.remark);
     MPI_Finalize();
     exit(EXIT_FAILURE);
 }
@@ -88,11 +89,11 @@ enum ud_echo_result ud_echo(struct ud_echo *echo)
                                     : ASKING,
                   awaited.number, word, echo->size);
     echo->sending = ud_now() - start;
-    for (uint32_t idle = 0; ud_progress(), !awaited.come; ud_enter()) {
+    for (uint32_t idle = 0; ud_progress(ud_runtime()), !awaited.come; ud_enter()) {
         ud_leave();
         if (ud_now() - start > echo->patience)
             return UD_SILENT;
-        ud_relax(&idle);
+        ud_relax(ud_runtime(), &idle);
     }
     echo->total = ud_now() - start;
     bool right = awaited.word == ud_mix(word + echo->to);

@@ -2,7 +2,7 @@
 #ifndef UNDYING_CLI_ECHO_H
 #define UNDYING_CLI_ECHO_H
 
-#include "src/runtime/job.h"
+#include "src/binding/library.h"
 
 enum ud_echo_result { UD_ECHOED, UD_SILENT, UD_GARBLED };
 

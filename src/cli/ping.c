@@ -89,7 +89,7 @@ static bool measure(struct ud_echo single, int64_t rounds, struct ud_network *ne
 static void print_settings(const struct ud_echo *path, const struct ud_network *network, FILE *out)
 {
     fprintf(out, "\n# Measured to rank %u over %s, as settings:\n", path->to,
-            path->over_link ? ud_job.link->name : "shm");
+            path->over_link ? ud_runtime()->link->name : "shm");
     fprintf(out,
             "export UNDYING_LATENCY=%" PRIu64 "ns UNDYING_OVERHEAD=%" PRIu64
             "ns UNDYING_GAP=%" PRIu64 "ns UNDYING_BANDWIDTH=%" PRIu64 "KiB\n",
@@ -104,13 +104,13 @@ static bool ping_all(const struct arguments *arguments, host_name *hosts)
                                                               "round_trip_us", "result", NULL}};
     struct ud_echo path = {0}; /* the first rank that answers, on another node if there is one */
     bool healthy = true;
-    for (uint32_t i = 2; i < 2 * ud_job.size; i++) {
+    for (uint32_t i = 2; i < 2 * ud_runtime()->size; i++) {
         struct ud_echo echo = {i / 2, i % 2, 1, WORD, arguments->timeout, 0, 0};
-        bool is_mate = ud_job.mate_of[echo.to] != UD_NO_MATE;
-        if (echo.over_link ? !ud_job.link : !is_mate)
+        bool is_mate = ud_runtime()->mate_of[echo.to] != UD_NO_MATE;
+        if (echo.over_link ? !ud_runtime()->link : !is_mate)
             continue;
         enum ud_echo_result result = median_echo(&echo, arguments->rounds);
-        const char *transport = echo.over_link ? ud_job.link->name : "shm";
+        const char *transport = echo.over_link ? ud_runtime()->link->name : "shm";
         ud_table_add(&table, "%u", echo.to);
         ud_table_add(&table, "%s", hosts[echo.to]);
         ud_table_add(&table, "%s", transport);
@@ -143,7 +143,8 @@ int ud_ping_command(int argc, char **argv)
     ud_echo_init_mpi();
     ud_echo_start();
     host_name own = "";
-    host_name *hosts = ud_job.self == 0 ? ud_need(calloc(ud_job.size, sizeof *hosts)) : NULL;
+    host_name *hosts =
+        ud_runtime()->self == 0 ? ud_need(calloc(ud_runtime()->size, sizeof *hosts)) : NULL;
     gethostname(own, sizeof own);
     MPI_Gather(own, sizeof own, MPI_CHAR, hosts, sizeof own, MPI_CHAR, 0, MPI_COMM_WORLD);
     bool healthy = !hosts || ping_all(&arguments, hosts);

@@ -13,7 +13,7 @@
 #include "src/cli/cli.h"
 #include "src/cli/commands.h"
 #include "src/cli/report.h"
-#include "src/runtime/record.h"
+#include "src/launch/record.h"
 
 static struct ud_record *share_record(void)
 {

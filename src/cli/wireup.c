@@ -49,22 +49,22 @@ static int64_t wall_clock(void)
 /* A node is named by its first rank. */
 static uint32_t node_of(uint32_t rank)
 {
-    return ud_job.places[rank].domain[UD_NODE];
+    return ud_runtime()->places[rank].domain[UD_NODE];
 }
 
 /* On a node with fewer ranks, the places wrap round. */
 static uint32_t find_twin(void)
 {
-    uint32_t own = node_of(ud_job.self);
-    uint32_t next = (own + 1) % ud_job.size;
+    uint32_t own = node_of(ud_runtime()->self);
+    uint32_t next = (own + 1) % ud_runtime()->size;
     while (node_of(next) != next)
-        next = (next + 1) % ud_job.size;
+        next = (next + 1) % ud_runtime()->size;
     if (next == own)
-        return (ud_job.self + 1) % ud_job.size;
+        return (ud_runtime()->self + 1) % ud_runtime()->size;
     uint32_t twin = next;
-    for (uint32_t rank = 0; rank < ud_job.self; rank++)
+    for (uint32_t rank = 0; rank < ud_runtime()->self; rank++)
         if (node_of(rank) == own)
-            while (node_of(twin = (twin + 1) % ud_job.size) != next)
+            while (node_of(twin = (twin + 1) % ud_runtime()->size) != next)
                 continue;
     return twin;
 }
@@ -73,11 +73,11 @@ static uint32_t find_twin(void)
 static void compare_clocks(struct timing *timings)
 {
     enum { TRIES = 5 };
-    for (uint32_t rank = 1; rank < ud_job.size; rank++) {
+    for (uint32_t rank = 1; rank < ud_runtime()->size; rank++) {
         for (int i = 0; i < TRIES && node_of(rank) == rank; i++) {
             int64_t before = wall_clock();
             int64_t theirs = 0;
-            if (ud_job.self == rank) {
+            if (ud_runtime()->self == rank) {
                 MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
                 MPI_Send(&(int64_t){wall_clock()}, 1, MPI_INT64_T, 0, 0, MPI_COMM_WORLD);
             } else if (timings) {
@@ -96,7 +96,7 @@ static void compare_clocks(struct timing *timings)
 /* Says which clocks differ, and sets the times of their ranks right. */
 static void correct_clocks(struct timing *timings, int64_t launched)
 {
-    for (uint32_t rank = 0; rank < ud_job.size; rank++) {
+    for (uint32_t rank = 0; rank < ud_runtime()->size; rank++) {
         const struct timing *node = &timings[node_of(rank)];
         if (llabs(node->skew) <= node->doubt + (int64_t)UD_MILLISECOND)
             continue;
@@ -133,7 +133,7 @@ static int report(const struct timing *timings, int64_t launched, enum ud_format
     uint32_t slowest = 0;
     uint32_t nodes = 0;
     int status = EXIT_SUCCESS;
-    for (uint32_t rank = 0; rank < ud_job.size; rank++) {
+    for (uint32_t rank = 0; rank < ud_runtime()->size; rank++) {
         slowest = timings[rank].end[EXCHANGE] > timings[slowest].end[EXCHANGE] ? rank : slowest;
         nodes += node_of(rank) == rank;
         if (format == UD_CSV)
@@ -145,7 +145,8 @@ static int report(const struct timing *timings, int64_t launched, enum ud_format
     }
     if (format == UD_TABLE) {
         printf("%u rank(s) on %u node(s) were wired up after %.1f ms. The slowest rank:\n\n",
-               ud_job.size, nodes, (double)(timings[slowest].end[EXCHANGE] - launched) / 1e6);
+               ud_runtime()->size, nodes,
+               (double)(timings[slowest].end[EXCHANGE] - launched) / 1e6);
         add_row(&table, timings, slowest, launched);
     }
     ud_table_print(&table, format, stdout);
@@ -166,7 +167,7 @@ int ud_wireup_rank_command(int argc, char **argv)
     own.end[SET_UP] = wall_clock();
     own.twin = find_twin();
     own.answered =
-        own.twin == ud_job.self ||
+        own.twin == ud_runtime()->self ||
         ud_echo(&(struct ud_echo){
             .to = own.twin, .messages = 1, .size = 8, .patience = PATIENCE}) == UD_ECHOED;
     own.end[EXCHANGE] = wall_clock();
@@ -174,7 +175,7 @@ int ud_wireup_rank_command(int argc, char **argv)
 
     gethostname(own.host, sizeof own.host);
     struct timing *timings =
-        ud_job.self == 0 ? ud_need(calloc(ud_job.size, sizeof *timings)) : NULL;
+        ud_runtime()->self == 0 ? ud_need(calloc(ud_runtime()->size, sizeof *timings)) : NULL;
     MPI_Gather(&own, sizeof own, MPI_BYTE, timings, sizeof own, MPI_BYTE, 0, MPI_COMM_WORLD);
     compare_clocks(timings);
     int status = EXIT_SUCCESS;

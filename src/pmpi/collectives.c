@@ -1,15 +1,14 @@
 /* The MPI's own blocking collectives. Under `undying run` a guard watches each, since it would wait
  * for a dead rank for ever. The constructors among them also give their communicator its id. */
+#include "src/pmpi/stall.h"
 #include "src/pmpi/wrappers.h"
-#include "src/runtime/interposer.h"
-#include "src/runtime/membership.h"
 
 #define GUARDED(name, before, afterwards, parameters, arguments)                                   \
     int MPI_##name parameters                                                                      \
     {                                                                                              \
         struct ud_guard guard;                                                                     \
         guard.call = NULL;                                                                         \
-        if (ud_job.record)                                                                         \
+        if (ud_library.record)                                                                     \
             ud_guard_begin(&guard, "MPI_" #name, comm);                                            \
         before;                                                                                    \
         int error = PMPI_##name arguments;                                                         \

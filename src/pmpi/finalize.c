@@ -6,16 +6,15 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "src/binding/library.h"
 #include "src/pmpi/attributes.h"
 #include "src/pmpi/wrappers.h"
-#include "src/runtime/interposer.h"
-#include "src/runtime/membership.h"
 
 static atomic_bool finalized;
 
 static bool ends_before_mpi(void)
 {
-    return ud_job.record || (ud_is_serving() && ud_job.hidden != MPI_COMM_NULL);
+    return ud_library.record || (ud_is_serving() && ud_library.hidden != MPI_COMM_NULL);
 }
 
 static void *finalize_mpi(void *done)
@@ -38,7 +37,7 @@ static void try_to_finalize_mpi(void)
         return;
     }
     ud_time waited = 0;
-    for (int grace = TURNS_A_SECOND; grace && waited < ud_job.settings.stall_limit;
+    for (int grace = TURNS_A_SECOND; grace && waited < ud_library.settings.stall_limit;
          waited += turn) {
         ud_time end = ud_now() + turn;
         struct timespec until = {(time_t)(end / 1000000000), (long)(end % 1000000000)};
@@ -49,7 +48,7 @@ static void try_to_finalize_mpi(void)
             pthread_join(thread, NULL);
             return;
         }
-        grace -= ud_deaths.gone_count != 0;
+        grace -= ud_runtime()->deaths.dead_count != 0;
     }
     pthread_detach(thread);
 }
@@ -61,7 +60,7 @@ int MPI_Finalize(void)
     ud_delete_self_attributes();
     bool all_alive = ud_drain_job();
     ud_leave_mpi();
-    if (!ud_job.record)
+    if (!ud_library.record)
         return PMPI_Finalize();
     if (all_alive)
         try_to_finalize_mpi();
@@ -83,7 +82,7 @@ int MPI_Finalized(int *flag)
 int MPI_Session_finalize(MPI_Session *session)
 {
     MPI_Group world = MPI_GROUP_NULL;
-    if (ud_job.phase == UD_UNSTARTED && ud_job.passed && session &&
+    if (!ud_library.started && ud_library.passed && session &&
         !PMPI_Group_from_session_pset(*session, "mpi://WORLD", &world)) {
         int rank = 0;
         PMPI_Group_rank(world, &rank);
@@ -96,11 +95,11 @@ int MPI_Session_finalize(MPI_Session *session)
 
 int MPI_Abort(MPI_Comm comm, int errorcode)
 {
-    if (ud_job.record && ud_job.record->stage == UD_OUSTED)
+    if (ud_library.record && ud_library.record->stage == UD_OUSTED)
         _Exit(errorcode); /* it is out of the job already, and must not end the survivors' */
-    if (ud_job.record) {
-        ud_job.record->abort_code = errorcode;
-        ud_job.record->stage = UD_ABORTING;
+    if (ud_library.record) {
+        ud_library.record->abort_code = errorcode;
+        ud_library.record->stage = UD_ABORTING;
     }
     return PMPI_Abort(comm, errorcode);
 }

@@ -1,16 +1,17 @@
 /* The start of the job. */
 #include <stdlib.h>
 
+#include "src/binding/library.h"
+#include "src/pmpi/stall.h"
 #include "src/pmpi/wrappers.h"
-#include "src/runtime/interposer.h"
-#include "src/runtime/job.h"
 
 static int promised_level = -1; /* what the application is told, if the MPI gives more */
 
 /* Programs do not check MPI_Init, whose errors are fatal. All ranks get here alike. */
 static int start(int error)
 {
-    ud_interposed = true;
+    ud_library.interposed = true;
+    ud_guards_install();
     if (!error && ud_start_job(MPI_COMM_WORLD)) {
         PMPI_Finalize();
         exit(EXIT_FAILURE);
@@ -23,7 +24,7 @@ static int init_for_two_threads(int *argc, char ***argv, int required, int *prov
     int error = PMPI_Init_thread(argc, argv, MPI_THREAD_MULTIPLE, provided);
     if (!error && *provided > required) {
         *provided = promised_level = required;
-        ud_job.one_caller = true;
+        ud_library.one_caller = true;
     }
     return error;
 }

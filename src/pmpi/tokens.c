@@ -48,7 +48,7 @@ static void forget_tokens(void)
 int ud_mint_token(struct undying_request *request)
 {
     pthread_mutex_lock(&minting);
-    ud_on_requests_closed = forget_tokens;
+    ud_library.on_requests_closed = forget_tokens;
     struct ud_tokens *table = table_with_room();
     int error = table ? PMPI_Recv_init(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, &request->token)
                       : MPI_ERR_NO_MEM;

@@ -5,7 +5,7 @@
 #ifndef UNDYING_PMPI_TOKENS_H
 #define UNDYING_PMPI_TOKENS_H
 
-#include "src/runtime/request.h"
+#include "src/binding/request.h"
 
 #pragma GCC visibility push(hidden)
 

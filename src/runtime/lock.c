@@ -19,9 +19,9 @@ void ud_lock_bias(struct ud_lock *lock, bool one_thread)
 void ud_lock_seize(struct ud_lock *lock)
 {
     /* Registering takes milliseconds the first time, which is why set-up does not do it. */
-    static bool registered;
-    while (lock->biased && !registered) /* the kernel has the command, but may be short of memory */
-        registered = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0;
+    while (lock->biased &&
+           !lock->registered) /* it only fails while the kernel is short of memory */
+        lock->registered = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0;
     pthread_mutex_lock(&lock->mutex);
     if (!lock->biased)
         return;

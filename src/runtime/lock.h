@@ -17,6 +17,7 @@ struct ud_lock {
     bool biased;
     _Atomic uint32_t visits; /* changes whenever the application enters */
     pthread_mutex_t mutex;
+    bool registered; /* for membarrier; only the library's thread uses this */
 };
 
 /* Call before the library's thread starts. Until then the lock is a plain mutex. */

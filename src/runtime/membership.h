@@ -2,66 +2,64 @@
 #ifndef UNDYING_RUNTIME_MEMBERSHIP_H
 #define UNDYING_RUNTIME_MEMBERSHIP_H
 
-#include "src/runtime/comm.h"
+#include "src/runtime/agree.h"
 
 #pragma GCC visibility push(hidden)
 
+/* What this process knows of the others. The rest of the library only reads it.
+ *
+ * A process is "dead" if it has really died or has been evicted. It is "absent" if it is dead or
+ * is known to play dead: broadcasts are planned without the absent. */
 struct ud_deaths {
-    bool *dead;     /* by process: takes no part in broadcasts */
-    bool *gone;     /* by process: really dead, or evicted */
-    uint32_t *log;  /* the dead, in the order in which this process learnt of them */
-    uint32_t count; /* of the dead */
-    _Atomic uint32_t gone_count;
-    uint32_t gone_view;
+    bool plays_dead, evicted; /* this process itself, which the arrays leave out */
+    bool *dead, *absent;      /* by process */
+    uint32_t *log;            /* the absent, in the order in which this process learnt of them */
+    uint32_t absent_count;
+    _Atomic uint32_t dead_count; /* with this process, if it is evicted; may be read without lock */
+    uint32_t dead_view;          /* the sum of the dead's marks */
 };
 
-extern struct ud_deaths ud_deaths;
+enum { UD_PINGS_PER_LIMIT = 8 };
 
-/* membership.c. Opening and closing need no lock. */
-bool ud_membership_open(void);
-void ud_membership_close(void);
-void ud_membership_tick(ud_time now);
-void ud_membership_receive(const struct ud_header *header);
+/* The times count only while this process runs, so that a suspended job evicts nobody. */
+struct ud_silence {
+    bool *answered;   /* by process, during a roll call */
+    uint32_t *pulses; /* by mate, as last seen */
+    uint32_t watched;
+    ud_time awake, next_ping, heard;
+    ud_time calling; /* since when; 0 outside a roll call */
+};
 
-/* Starts the delay after which this process learns who plays dead. */
-void ud_note_first_broadcast(void);
+struct ud_membership {
+    bool *listed;     /* by process: plays dead; NULL once announced, or if nobody does */
+    ud_time announce; /* when the listed become absent; 0 before the first broadcast */
+    uint32_t next_mate, next_shared;
+    bool job_ended; /* the survivors have agreed to end, so silence means nothing any more */
+    struct ud_silence silence;
+    struct ud_agreements agreements;
+};
 
-/* Declares a process gone, which may be this one, and spreads the news. */
-void ud_bury(uint32_t process);
-void ud_share_deaths(uint32_t to);
+/* membership.c: what the dispatch calls. Opening and closing need no lock. `plays_dead` is by
+ * process, is taken over, and is NULL if nobody does. */
+bool ud_membership_open(struct ud_runtime *runtime, bool *plays_dead);
+void ud_membership_close(struct ud_runtime *runtime);
+void ud_membership_tick(struct ud_runtime *runtime, ud_time now, ud_time elapsed);
+void ud_membership_receive(struct ud_runtime *runtime, const struct ud_header *header);
 
 /* silence.c: eviction, under `undying run` only. */
-bool ud_silence_open(void);
-void ud_silence_close(void);
-void ud_silence_tick(ud_time now);
-void ud_silence_heard(uint32_t process);
+bool ud_silence_open(struct ud_runtime *runtime);
+void ud_silence_close(struct ud_silence *silence);
+void ud_silence_tick(struct ud_runtime *runtime, ud_time elapsed);
+void ud_silence_heard(struct ud_silence *silence, uint32_t process);
 
-/* agree.c. Call with the lock, which is let go meanwhile. `comm` is NULL for all processes that are
- * not gone, those that play dead too. On success `*flag` is the agreed one, and the first `*deaths`
- * entries of the log hold the agreed dead. Returns an error class. */
-int ud_agree(struct ud_comm *comm, uint32_t *flag, uint32_t *deaths);
-void ud_agreement_receive(const struct ud_header *header);
+/* deaths.c. Declares a process dead, which may be this one, and spreads the news. */
+void ud_bury(struct ud_runtime *runtime, uint32_t process);
+void ud_mark_absent(struct ud_runtime *runtime, uint32_t process);
+void ud_tell_of_death(struct ud_runtime *runtime, uint32_t to, uint32_t dead);
+void ud_share_deaths(struct ud_runtime *runtime, uint32_t to);
 
-/* When a vote last came for an agreement that this process had already decided. */
-ud_time ud_last_late_vote(void);
-
-/* stall.c, without the lock: under `undying run`, ends the job if one of the MPI's own blocking
- * calls waits too long on a communicator with a dead rank. */
-struct ud_guard {
-    const char *call;
-    const uint32_t *processes; /* those that the call waits for; NULL: the first `size` */
-    uint32_t size;
-    struct ud_group *narrowed;
-    ud_time waited;
-    LIST_ENTRY(ud_guard) all;
-};
-void ud_guard_begin(struct ud_guard *guard, const char *call, MPI_Comm comm);
-/* For a call that involves only some members of the communicator. */
-void ud_guard_narrow(struct ud_guard *guard, MPI_Group members);
-void ud_guard_end(struct ud_guard *guard);
-
-/* With the lock. */
-void ud_guards_tick(ud_time elapsed);
+/* Starts the delay after which this process learns who plays dead. */
+void ud_note_first_broadcast(struct ud_runtime *runtime);
 
 #pragma GCC visibility pop
 

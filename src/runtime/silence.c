@@ -6,131 +6,128 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/runtime/membership.h"
+#include "src/runtime/post.h"
+#include "src/runtime/say.h"
 
-enum { PINGS_PER_LIMIT = 8 };
-
-static struct {
-    bool *answered;   /* by process, during a roll call */
-    uint32_t *pulses; /* by mate, as last seen */
-    uint32_t watched;
-    /* The times count only while this process runs, so a suspended job evicts nobody. */
-    ud_time last_tick, awake, next_ping, heard;
-    ud_time calling; /* since when; 0 outside a roll call */
-} silence;
-
-bool ud_silence_open(void)
+bool ud_silence_open(struct ud_runtime *runtime)
 {
-    silence.watched = UD_NOBODY;
-    silence.answered = calloc(ud_job.size, sizeof *silence.answered);
-    silence.pulses = calloc(ud_job.mate_count + 1, sizeof *silence.pulses);
-    return silence.answered && silence.pulses;
+    struct ud_silence *silence = &runtime->membership.silence;
+    silence->watched = UD_NOBODY;
+    silence->answered = calloc(runtime->size, sizeof *silence->answered);
+    silence->pulses = calloc(runtime->mate_count + 1, sizeof *silence->pulses);
+    return silence->answered && silence->pulses;
 }
 
-void ud_silence_close(void)
+void ud_silence_close(struct ud_silence *silence)
 {
-    free(silence.answered);
-    free(silence.pulses);
-    silence.answered = NULL;
-    silence.pulses = NULL;
+    free(silence->answered);
+    free(silence->pulses);
+    silence->answered = NULL;
+    silence->pulses = NULL;
 }
 
-void ud_silence_heard(uint32_t process)
+void ud_silence_heard(struct ud_silence *silence, uint32_t process)
 {
-    if (silence.answered)
-        silence.answered[process] = true;
-    if (process == silence.watched) {
-        silence.heard = silence.awake;
-        silence.calling = 0;
+    if (silence->answered)
+        silence->answered[process] = true;
+    if (process == silence->watched) {
+        silence->heard = silence->awake;
+        silence->calling = 0;
     }
 }
 
-static bool has_beaten(uint16_t mate)
+static bool has_beaten(struct ud_runtime *runtime, uint16_t mate)
 {
-    uint32_t before = silence.pulses[mate];
-    return (silence.pulses[mate] = ud_shm_pulse(ud_job.shm, mate)) != before;
+    struct ud_silence *silence = &runtime->membership.silence;
+    uint32_t before = silence->pulses[mate];
+    return (silence->pulses[mate] = ud_shm_pulse(runtime->shm, mate)) != before;
 }
 
 /* A mate that broadcasts a lot overwrites its answer before it is read, so its pulse counts too. */
-static void ping(uint32_t process)
+static void ping(struct ud_runtime *runtime, uint32_t process)
 {
-    if (ud_job.mate_of[process] != UD_NO_MATE && has_beaten(ud_job.mate_of[process]))
-        ud_silence_heard(process);
-    ud_post_news(process, (struct ud_header){.kind = UD_PING, .view = ud_deaths.gone_view});
+    struct ud_silence *silence = &runtime->membership.silence;
+    if (runtime->mate_of[process] != UD_NO_MATE && has_beaten(runtime, runtime->mate_of[process]))
+        ud_silence_heard(silence, process);
+    ud_post_news(runtime, process,
+                 (struct ud_header){.kind = UD_PING, .view = runtime->deaths.dead_view});
 }
 
 /* A tie goes to the side of the lowest rank. */
-static bool is_majority(void)
+static bool is_majority(struct ud_runtime *runtime)
 {
+    struct ud_silence *silence = &runtime->membership.silence;
     int64_t lead = 0;
     uint32_t lowest = UD_NOBODY;
-    for (uint32_t process = ud_job.size; process--;) {
-        if (!ud_deaths.gone[process]) {
-            lead += silence.answered[process] ? 1 : -1;
+    for (uint32_t process = runtime->size; process--;) {
+        if (!runtime->deaths.dead[process]) {
+            lead += silence->answered[process] ? 1 : -1;
             lowest = process;
         }
     }
-    return lead > 0 || (lead == 0 && silence.answered[lowest]);
+    return lead > 0 || (lead == 0 && silence->answered[lowest]);
 }
 
-static void pass_verdict(void)
+static void pass_verdict(struct ud_runtime *runtime)
 {
-    bool majority = is_majority();
-    double seconds = (double)ud_job.settings.silence_limit / 1e9;
-    for (uint32_t process = 0; process < ud_job.size; process++) {
-        if (ud_deaths.gone[process] || silence.answered[process] == majority)
+    struct ud_silence *silence = &runtime->membership.silence;
+    bool majority = is_majority(runtime);
+    double seconds = (double)runtime->silence_limit / 1e9;
+    for (uint32_t process = 0; process < runtime->size; process++) {
+        if (runtime->deaths.dead[process] || silence->answered[process] == majority)
             continue;
         ud_say(majority ? "rank %u is evicted: it has been silent for %g s"
                         : "rank %u is evicted: it has not reached most ranks for %g s",
                process, seconds);
-        if (process != ud_job.self)
-            ud_post_news(process, (struct ud_header){.kind = UD_DEATH, .request = process});
+        if (process != runtime->self)
+            ud_post_news(runtime, process,
+                         (struct ud_header){.kind = UD_DEATH, .request = process});
         if (majority)
-            ud_bury(process);
+            ud_bury(runtime, process);
     }
     if (!majority)
-        ud_bury(ud_job.self);
-    silence.calling = 0;
+        ud_bury(runtime, runtime->self);
+    silence->calling = 0;
 }
 
-static void watch_next(void)
+static void watch_next(struct ud_runtime *runtime)
 {
-    uint32_t next = (ud_job.self + 1) % ud_job.size;
-    while (ud_deaths.gone[next])
-        next = (next + 1) % ud_job.size;
-    if (next != silence.watched || next == ud_job.self) {
-        silence.watched = next;
-        ud_silence_heard(next);
+    struct ud_silence *silence = &runtime->membership.silence;
+    uint32_t next = (runtime->self + 1) % runtime->size;
+    while (runtime->deaths.dead[next])
+        next = (next + 1) % runtime->size;
+    if (next != silence->watched || next == runtime->self) {
+        silence->watched = next;
+        ud_silence_heard(silence, next);
     }
 }
 
-void ud_silence_tick(ud_time now)
+void ud_silence_tick(struct ud_runtime *runtime, ud_time elapsed)
 {
-    ud_time limit = ud_job.settings.silence_limit;
-    ud_time interval = limit / PINGS_PER_LIMIT;
-    ud_time elapsed = now - silence.last_tick < interval ? now - silence.last_tick : interval;
-    silence.last_tick = now;
-    silence.awake += elapsed;
-    ud_guards_tick(elapsed);
-    if (silence.awake < silence.next_ping || ud_job.evicted || ud_job.record->stage == UD_FINALIZED)
+    struct ud_silence *silence = &runtime->membership.silence;
+    ud_time limit = runtime->silence_limit;
+    ud_time interval = limit / UD_PINGS_PER_LIMIT;
+    silence->awake += elapsed;
+    if (silence->awake < silence->next_ping || runtime->deaths.evicted ||
+        runtime->membership.job_ended)
         return;
-    silence.next_ping = silence.awake + interval;
-    if (ud_job.shm)
-        ud_shm_beat(ud_job.shm);
+    silence->next_ping = silence->awake + interval;
+    if (runtime->shm)
+        ud_shm_beat(runtime->shm);
 
-    watch_next();
-    if (!silence.calling && silence.awake - silence.heard > 2 * interval) {
-        silence.calling = silence.awake;
-        memset(silence.answered, false, ud_job.size);
-        silence.answered[ud_job.self] = true;
-        for (uint32_t mate = 0; mate < ud_job.mate_count; mate++)
-            has_beaten((uint16_t)mate);
+    watch_next(runtime);
+    if (!silence->calling && silence->awake - silence->heard > 2 * interval) {
+        silence->calling = silence->awake;
+        memset(silence->answered, false, runtime->size);
+        silence->answered[runtime->self] = true;
+        for (uint32_t mate = 0; mate < runtime->mate_count; mate++)
+            has_beaten(runtime, (uint16_t)mate);
     }
-    if (silence.calling && silence.awake - silence.calling >= limit)
-        pass_verdict();
-    else if (!silence.calling && silence.watched != ud_job.self)
-        ping(silence.watched);
-    for (uint32_t process = 0; silence.calling && process < ud_job.size; process++)
-        if (!ud_deaths.gone[process] && !silence.answered[process])
-            ping(process);
+    if (silence->calling && silence->awake - silence->calling >= limit)
+        pass_verdict(runtime);
+    else if (!silence->calling && silence->watched != runtime->self)
+        ping(runtime, silence->watched);
+    for (uint32_t process = 0; silence->calling && process < runtime->size; process++)
+        if (!runtime->deaths.dead[process] && !silence->answered[process])
+            ping(runtime, process);
 }

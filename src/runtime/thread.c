@@ -1,11 +1,12 @@
-/* The library's thread. It naps, and drives the engine only while the application stays away. It
- * also stands for the process's life, since it runs from set-up to the end. */
+#include "src/runtime/thread.h"
+
 #include <sched.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <time.h>
 
-#include "src/runtime/job.h"
+#include "src/runtime/dispatch.h"
+#include "src/runtime/post.h"
+#include "src/runtime/progress.h"
 
 #define SHORTEST_NAP (UD_MILLISECOND / 50)
 #define LONGEST_NAP (4 * UD_MILLISECOND)
@@ -13,86 +14,82 @@
 
 enum { MOST_RIVALS = 15 };
 
-static pthread_t thread;
-static sem_t alarm_clock, joined, released;
-static atomic_bool stopping;
-
 /* True if woken before the time. */
-static bool nap(ud_time length)
+static bool nap(struct ud_thread *thread, ud_time length)
 {
     ud_time end = ud_now() + length;
     struct timespec until = {(time_t)(end / 1000000000), (long)(end % 1000000000)};
-    return sem_clockwait(&alarm_clock, CLOCK_MONOTONIC, &until) == 0;
+    return sem_clockwait(&thread->alarm_clock, CLOCK_MONOTONIC, &until) == 0;
 }
 
-static bool is_awaited(void)
+static bool is_awaited(struct ud_runtime *runtime)
 {
-    const struct ud_stream *stream = NULL;
-    LIST_FOREACH (stream, &ud_job.engine.timers, timer)
-        if (stream->oldest)
-            return true;
-    return ud_job.link && ud_job.link->unsent;
+    return ud_has_pending_operations(runtime) || ud_has_unsent(runtime);
 }
 
-/* Until the frames stop coming, or the application is back. True if any came. */
-static bool stand_in(uint32_t last_visit)
+/* Polls in the application's place until frames stop coming or it is back. True if any came. */
+static bool stand_in(struct ud_runtime *runtime, uint32_t last_visit)
 {
-    ud_lock_seize(&ud_job.lock);
-    uint64_t first = ud_job.arrivals;
-    for (ud_time end = 0; ud_lock_visits(&ud_job.lock) == last_visit && !stopping;) {
-        uint64_t before = ud_job.arrivals;
-        ud_poll_all();
-        if (ud_job.arrivals != before || (!end && is_awaited()))
-            end = ud_now() + (is_awaited() ? LINGER : 0);
+    ud_lock_seize(&runtime->lock);
+    uint64_t first = runtime->arrivals;
+    for (ud_time end = 0;
+         ud_lock_visits(&runtime->lock) == last_visit && !runtime->thread.stopping;) {
+        uint64_t before = runtime->arrivals;
+        ud_poll_all(runtime);
+        if (runtime->arrivals != before || (!end && is_awaited(runtime)))
+            end = ud_now() + (is_awaited(runtime) ? LINGER : 0);
         else if (ud_now() >= end)
             break;
-        else if (ud_job.rivals)
+        else if (runtime->rivals)
             sched_yield();
     }
-    bool busy = ud_job.arrivals != first;
-    ud_lock_cede(&ud_job.lock);
+    bool busy = runtime->arrivals != first;
+    ud_lock_cede(&runtime->lock);
     return busy;
 }
 
-/* Ranks that share a core wait for each other, and so for each one's thread. While it is not needed
- * they share its interruptions out, but never so far that a rank would seem silent. */
-static ud_time longest_attended_nap(void)
+/* Every wake-up interrupts a rank that its rivals on the core may be waiting for. So while the
+ * application drives the runtime itself, the nap grows with the number of rivals, but stays short
+ * enough that the rank never seems silent. */
+static ud_time longest_attended_nap(struct ud_runtime *runtime)
 {
     ud_time shared =
-        LONGEST_NAP * (1 + (ud_job.rivals < MOST_RIVALS ? ud_job.rivals : MOST_RIVALS));
-    return shared < ud_job.settings.silence_limit / 16 ? shared : LONGEST_NAP;
+        LONGEST_NAP * (1 + (runtime->rivals < MOST_RIVALS ? runtime->rivals : MOST_RIVALS));
+    return shared < runtime->silence_limit / 16 ? shared : LONGEST_NAP;
 }
 
-static void *run(void *unused)
+static void *run(void *context)
 {
-    if (ud_job.shm)
-        ud_shm_join(ud_job.shm);
-    sem_post(&joined);
-    while (sem_wait(&released))
+    struct ud_runtime *runtime = context;
+    struct ud_thread *thread = &runtime->thread;
+    if (runtime->shm)
+        ud_shm_join(runtime->shm);
+    sem_post(&thread->joined);
+    while (sem_wait(&thread->released))
         continue;
-    for (ud_time length = LONGEST_NAP; !stopping;) {
-        uint32_t last_visit = ud_lock_visits(&ud_job.lock);
-        bool eager = nap(length);
-        bool attended = ud_lock_visits(&ud_job.lock) != last_visit;
+    for (ud_time length = LONGEST_NAP; !thread->stopping;) {
+        uint32_t last_visit = ud_lock_visits(&runtime->lock);
+        bool eager = nap(thread, length);
+        bool attended = ud_lock_visits(&runtime->lock) != last_visit;
         if (attended)
-            atomic_store_explicit(&ud_job.chores_due, true, memory_order_relaxed);
-        else if (!stopping)
-            eager |= stand_in(last_visit);
-        ud_time longest = attended ? longest_attended_nap() : LONGEST_NAP;
+            atomic_store_explicit(&runtime->chores_due, true, memory_order_relaxed);
+        else if (!thread->stopping)
+            eager |= stand_in(runtime, last_visit);
+        ud_time longest = attended ? longest_attended_nap(runtime) : LONGEST_NAP;
         length = eager ? SHORTEST_NAP : 4 * length < longest ? 4 * length : longest;
     }
-    if (ud_job.shm)
-        ud_shm_leave(ud_job.shm);
-    return unused;
+    if (runtime->shm)
+        ud_shm_leave(runtime->shm);
+    return NULL;
 }
 
-/* The thread waits for ud_thread_release, so that it may start before the others have agreed. */
-bool ud_thread_start(void)
+bool ud_thread_start(struct ud_runtime *runtime)
 {
-    sem_init(&alarm_clock, 0, 0);
-    sem_init(&joined, 0, 0);
-    sem_init(&released, 0, 0);
-    stopping = false;
+    struct ud_thread *thread = &runtime->thread;
+    sem_init(&thread->alarm_clock, 0, 0);
+    sem_init(&thread->joined, 0, 0);
+    sem_init(&thread->released, 0, 0);
+    thread->stopping = false;
     sigset_t all;
     sigset_t old;
     /* Signals are the application's. So are faults in its buffers, which must reach its handler. */
@@ -100,33 +97,27 @@ bool ud_thread_start(void)
     sigdelset(&all, SIGSEGV);
     sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    ud_job.threaded = pthread_create(&thread, NULL, run, NULL) == 0;
+    thread->running = pthread_create(&thread->id, NULL, run, runtime) == 0;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
-    if (ud_job.threaded)
-        pthread_setname_np(thread, "undying");
-    while (ud_job.threaded && sem_wait(&joined))
+    if (thread->running)
+        pthread_setname_np(thread->id, "undying");
+    while (thread->running && sem_wait(&thread->joined))
         continue;
-    return ud_job.threaded;
+    return thread->running;
 }
 
-void ud_thread_release(void)
+void ud_thread_release(struct ud_thread *thread)
 {
-    sem_post(&released);
+    sem_post(&thread->released);
 }
 
-void ud_thread_wake(void)
+void ud_thread_stop(struct ud_thread *thread)
 {
-    if (ud_job.threaded)
-        sem_post(&alarm_clock);
-}
-
-void ud_thread_stop(void)
-{
-    if (!ud_job.threaded)
+    if (!thread->running)
         return;
-    stopping = true;
-    ud_thread_release();
-    ud_thread_wake();
-    pthread_join(thread, NULL);
-    ud_job.threaded = false;
+    thread->stopping = true;
+    ud_thread_release(thread);
+    ud_thread_wake(thread);
+    pthread_join(thread->id, NULL);
+    thread->running = false;
 }

@@ -85,7 +85,7 @@ void ud_link_arrived(struct ud_link *link, const struct ud_packet *packet, size_
     struct ud_frame frame;
     link->events++;
     if (ud_decode(&packet->envelope, size, link->setup.job_key, link->setup.processes, &frame))
-        link->setup.deliver(&frame);
+        link->setup.deliver(link->setup.context, &frame);
     else
         link->refused++;
 }

@@ -37,7 +37,8 @@ struct ud_carrier {
 struct ud_link_setup {
     uint64_t job_key;
     uint32_t self, processes;
-    void (*deliver)(const struct ud_frame *frame);
+    void (*deliver)(void *context, const struct ud_frame *frame);
+    void *context;
 };
 
 struct ud_link {

@@ -67,9 +67,9 @@ static void poll_mpi(struct ud_link *link)
     ud_link_arrived(link, packet, (size_t)size);
 }
 
-static void discard(const struct ud_frame *frame)
+static void discard(void *context, const struct ud_frame *frame)
 {
-    (void)frame;
+    (void)context, (void)frame;
 }
 
 static void destroy(struct mpi_link *mpi)

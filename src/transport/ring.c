@@ -17,13 +17,13 @@ static inline uint64_t line_after(uint64_t line, uint32_t length)
 /* Asks for one of the ring's lines, to write it soon. */
 static inline void claim(const struct ud_shm *shm, uint64_t line)
 {
-    const struct record *record = &shm->home->ring[line % RING_LINES];
+    const struct slot *slot = &shm->home->ring[line % RING_LINES];
 #ifdef __x86_64__ /* the compiler's own prefetch is one for reading, unless all targets have this  \
                    */
     if (shm->can_claim)
-        __asm__("prefetchw %0" ::"m"(*record));
+        __asm__("prefetchw %0" ::"m"(*slot));
 #else
-    __builtin_prefetch(record, 1);
+    __builtin_prefetch(slot, 1);
 #endif
 }
 
@@ -60,7 +60,7 @@ static bool post_in_mailbox(struct ud_shm *shm, uint16_t to, const struct ud_hea
 {
     struct home *home = shm->home;
     for (uint32_t i = 0; i < MAILBOXES; i++) {
-        struct record *box = &home->mailboxes[i];
+        struct slot *box = &home->mailboxes[i];
         uint32_t reader = atomic_load_explicit(&box->stamp, memory_order_acquire);
         if (reader && !ud_shm_is_dead(shm, (uint16_t)(reader - 1)))
             continue;
@@ -78,12 +78,12 @@ static bool post_in_mailbox(struct ud_shm *shm, uint16_t to, const struct ud_hea
 void ud_shm_send(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
 {
     struct home *home = shm->home;
-    struct record whole = {.to = to, .header = frame->header};
+    struct slot whole = {.to = to, .header = frame->header};
     uint32_t length = whole.header.length;
     if (whole.header.flags & UD_FINAL && post_in_mailbox(shm, to, &frame->header))
         return;
     uint64_t line = shm->next;
-    struct record *record = &home->ring[line % RING_LINES];
+    struct slot *slot = &home->ring[line % RING_LINES];
     if (line % SECTION_LINES == 0) {
         atomic_store_explicit(&home->seals[line / SECTION_LINES % SECTIONS], line / SECTION_LINES,
                               memory_order_relaxed);
@@ -101,13 +101,13 @@ void ud_shm_send(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
     } else if (length) {
         memcpy(whole.bytes, frame->payload.bytes, HEAD); /* no block is shorter */
         if (length > HEAD)
-            memcpy(record + 1, (const char *)frame->payload.bytes + HEAD, length - HEAD);
+            memcpy(slot + 1, (const char *)frame->payload.bytes + HEAD, length - HEAD);
     }
     /* The readers poll this line, and take it away in any pause between its stores. */
-    record->to = whole.to;
-    record->header = whole.header;
-    memcpy(record->bytes, whole.bytes, HEAD);
-    atomic_store_explicit(&record->stamp, (uint32_t)line, memory_order_release);
+    slot->to = whole.to;
+    slot->header = whole.header;
+    memcpy(slot->bytes, whole.bytes, HEAD);
+    atomic_store_explicit(&slot->stamp, (uint32_t)line, memory_order_release);
 
     if (to != UD_ALL_MATES)
         ring_bell(shm, to);
@@ -123,12 +123,12 @@ bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame)
     for (uint64_t *cursor = &shm->cursor[mate];;) {
         uint64_t line = *cursor;
         uint64_t section = line / SECTION_LINES;
-        const struct record *record = &home->ring[line % RING_LINES];
+        const struct slot *slot = &home->ring[line % RING_LINES];
         const _Atomic uint64_t *seal = &home->seals[section % SECTIONS];
-        bool whole = atomic_load_explicit(&record->stamp, memory_order_acquire) == (uint32_t)line;
-        uint32_t to = record->to;
-        uint64_t block[2] = {record->block.offset, record->block.sealed};
-        frame->header = record->header;
+        bool whole = atomic_load_explicit(&slot->stamp, memory_order_acquire) == (uint32_t)line;
+        uint32_t to = slot->to;
+        uint64_t block[2] = {slot->block.offset, slot->block.sealed};
+        frame->header = slot->header;
         atomic_thread_fence(memory_order_acquire); /* the copy comes before the look at the seal */
         uint64_t sealed = atomic_load_explicit(seal, memory_order_relaxed);
         if (sealed > section) { /* lapped */
@@ -143,7 +143,7 @@ bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame)
 
         if (to == UD_ALL_MATES)
             count_read(shm, *cursor - line);
-        frame->payload = (struct ud_payload){record->bytes, seal, sealed, NULL};
+        frame->payload = (struct ud_payload){slot->bytes, seal, sealed, NULL};
         if (frame->header.length > UD_SHM_INLINE) {
             const char *bytes = shm->base + block[0];
             frame->payload = (struct ud_payload){
@@ -156,9 +156,9 @@ bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame)
 void ud_shm_expect(const struct ud_shm *shm, uint16_t mate, uint64_t length)
 {
     enum { MOST = 1024 }; /* beyond that, the lines that this takes from the writer cost more */
-    const struct record *record = &home_of(shm, mate)->ring[shm->cursor[mate] % RING_LINES];
+    const struct slot *slot = &home_of(shm, mate)->ring[shm->cursor[mate] % RING_LINES];
     for (uint64_t at = HEAD; at < length && at < MOST && length <= UD_SHM_INLINE; at += LINE)
-        __builtin_prefetch(++record);
+        __builtin_prefetch(++slot);
 }
 
 void ud_shm_hold_back(struct ud_shm *shm, uint64_t length)
@@ -178,7 +178,7 @@ bool ud_shm_read_final(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame
 {
     struct home *home = home_of(shm, mate);
     for (uint32_t i = atomic_load_explicit(&home->mailboxes_used, memory_order_acquire); i--;) {
-        struct record *box = &home->mailboxes[i];
+        struct slot *box = &home->mailboxes[i];
         uint32_t own = shm->self + 1U;
         if (atomic_load_explicit(&box->stamp, memory_order_acquire) != own)
             continue;
@@ -195,12 +195,13 @@ static bool take(atomic_bool *flag)
            atomic_exchange_explicit(flag, false, memory_order_acq_rel);
 }
 
-void ud_shm_answer_bell(struct ud_shm *shm, void (*drain)(uint16_t mate))
+void ud_shm_answer_bell(struct ud_shm *shm, void (*drain)(void *context, uint16_t mate),
+                        void *context)
 {
     if (!take(&shm->home->rung))
         return;
     for (uint32_t bell = 0; bell < BELLS && bell < shm->mates; bell++)
         if (take(&shm->home->bells[bell]))
             for (uint32_t mate = bell; mate < shm->mates; mate += BELLS)
-                drain((uint16_t)mate);
+                drain(context, (uint16_t)mate);
 }

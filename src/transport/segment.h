@@ -13,7 +13,7 @@ enum { LINE = 64, PAGE = 4096, BELLS = LINE - 1, MAILBOXES = 1024 };
 enum { SECTIONS = 8, RING_LINES = UD_SHM_RING / LINE, SECTION_LINES = RING_LINES / SECTIONS };
 
 /* A frame's first line. A payload that is inline runs on into the next ones. */
-struct record {
+struct slot {
     alignas(LINE) _Atomic uint32_t stamp; /* the line's number, once the frame is whole */
     uint32_t to;
     struct ud_header header;
@@ -24,10 +24,10 @@ struct record {
         } block;
     };
 };
-_Static_assert(sizeof(struct record) == LINE, "a small broadcast moves one cache line");
+_Static_assert(sizeof(struct slot) == LINE, "a small broadcast moves one cache line");
 
 enum {
-    HEAD = sizeof((struct record *)0)->bytes,
+    HEAD = sizeof((struct slot *)0)->bytes,
     MAX_LINES = 1 + (UD_SHM_INLINE - HEAD + LINE - 1) / LINE
 };
 
@@ -43,10 +43,10 @@ struct home {
      * they only ever store true, which no death can leave half done. */
     alignas(2 * LINE) atomic_bool rung;
     atomic_bool bells[BELLS];
-    alignas(PAGE) struct record ring[RING_LINES];
+    alignas(PAGE) struct slot ring[RING_LINES];
     /* UD_FINAL frames wait here, where no lap overwrites them. The stamp is 1 + the reader until it
      * has read. */
-    struct record mailboxes[MAILBOXES];
+    struct slot mailboxes[MAILBOXES];
 };
 
 struct ud_shm {

@@ -48,7 +48,8 @@ void ud_shm_expect(const struct ud_shm *shm, uint16_t mate, uint64_t length);
 void ud_shm_hold_back(struct ud_shm *shm, uint64_t length);
 
 /* Calls `drain` for each mate that may have sent to this process alone since the last call. */
-void ud_shm_answer_bell(struct ud_shm *shm, void (*drain)(uint16_t mate));
+void ud_shm_answer_bell(struct ud_shm *shm, void (*drain)(void *context, uint16_t mate),
+                        void *context);
 
 /* The calling thread stands for this process's life until it leaves. If it ends first, the kernel
  * tells the mates. */

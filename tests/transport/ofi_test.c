@@ -9,8 +9,9 @@ static struct ud_ofi_address addresses[LINKS];
 static uint64_t delivered;
 static ud_position last;
 
-static void deliver(const struct ud_frame *frame)
+static void deliver(void *context, const struct ud_frame *frame)
 {
+    (void)context;
     delivered++;
     last = frame->header.position;
 }

@@ -59,9 +59,9 @@ static bool receive(uint16_t reader, uint16_t from, ud_position *position)
 }
 
 static int drained;
-static void count_drain(uint16_t mate)
+static void count_drain(void *context, uint16_t mate)
 {
-    (void)mate;
+    (void)context, (void)mate;
     drained++;
 }
 
@@ -87,7 +87,7 @@ static void broadcast(void)
     for (int mate = 1; mate < MATES; mate++) {
         ud_position position = 0;
         cr_assert(receive((uint16_t)mate, 0, &position) && position == 5);
-        ud_shm_answer_bell(mates[mate], count_drain);
+        ud_shm_answer_bell(mates[mate], count_drain, NULL);
         cr_assert_not(ud_shm_is_dead(mates[mate], 0));
     }
 }
@@ -98,7 +98,7 @@ Test(shm, a_broadcast_to_128_ranks_writes_one_line_and_scans_no_peers)
     cr_assert_eq(lines_changed_by(broadcast), 1);
     cr_assert_eq(drained, 0);
     send(9, 0, 1, 0);
-    ud_shm_answer_bell(mates[0], count_drain);
+    ud_shm_answer_bell(mates[0], count_drain, NULL);
     cr_assert(drained >= 1 && drained <= 3);
 }
 

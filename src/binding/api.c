@@ -1,9 +1,7 @@
 /* The C API's broadcasts. What the runtime does not serve becomes a request of the MPI's own. */
-#include "src/runtime/api.h"
+#include "src/binding/api.h"
 
 #include <limits.h>
-
-#include "src/runtime/interposer.h"
 
 int undying_init(void)
 {
@@ -15,7 +13,7 @@ int ud_introduce(MPI_Comm comm)
     if (comm == MPI_COMM_NULL)
         return ud_raise(MPI_COMM_WORLD, MPI_ERR_COMM);
     int has_world = 0;
-    if (ud_job.phase == UD_UNSTARTED && !PMPI_Initialized(&has_world) && has_world) {
+    if (!ud_library.started && !PMPI_Initialized(&has_world) && has_world) {
         if (ud_is_second_runtime()) {
             ud_say("under `undying run` a program must link libundying.so, not libundying.a");
             return ud_raise(comm, MPI_ERR_OTHER);

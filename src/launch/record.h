@@ -1,7 +1,7 @@
 /* What a rank tells its supervisor under `undying run`: a page that the two share, and that the
  * supervisor reads once the rank has ended. */
-#ifndef UNDYING_RUNTIME_RECORD_H
-#define UNDYING_RUNTIME_RECORD_H
+#ifndef UNDYING_LAUNCH_RECORD_H
+#define UNDYING_LAUNCH_RECORD_H
 
 #include "src/transport/ofi.h"
 

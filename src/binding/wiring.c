@@ -1,4 +1,4 @@
-#include "src/runtime/wiring.h"
+#include "src/binding/wiring.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -10,7 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "src/plan/tree.h"
+#include "src/runtime/dispatch.h"
+#include "src/topology/topology.h"
 #include "src/transport/mpi.h"
 
 /* What every process learns of every other. */
@@ -58,6 +59,7 @@ static void fill_card(struct wiring *wiring)
 /* The first mate makes the segment and reads the machine's hierarchy for all. */
 static void share_node(struct wiring *wiring, cpu_set_t *bindings, struct ud_place *places)
 {
+    struct ud_runtime *runtime = ud_runtime();
     MPI_Comm node = MPI_COMM_NULL;
     int mate = 0;
     int mates = 0;
@@ -67,16 +69,16 @@ static void share_node(struct wiring *wiring, cpu_set_t *bindings, struct ud_pla
     PMPI_Gather(&wiring->binding, sizeof(cpu_set_t), MPI_BYTE, bindings, sizeof(cpu_set_t),
                 MPI_BYTE, 0, node);
 
-    size_t window = ud_window_size((uint64_t)ud_job.settings.window);
+    size_t window = ud_window_size((uint64_t)ud_library.settings.window);
     struct {
         int segment;
         uint32_t node;
         uint64_t proof; /* an id means another segment in another IPC namespace */
         struct ud_machine machine;
-    } common = {-1, ud_job.self, wiring->own.random, {0}};
+    } common = {-1, runtime->self, wiring->own.random, {0}};
     if (mate == 0 && mates <= UD_MAX_MATES) {
         common.segment = ud_shm_create((uint32_t)mates, window);
-        ud_job.shm = ud_shm_open(common.segment, (uint32_t)mates, window, 0, common.proof);
+        runtime->shm = ud_shm_open(common.segment, (uint32_t)mates, window, 0, common.proof);
         if (mates > 1)
             ud_locate((size_t)mates, bindings, places, &common.machine);
     }
@@ -85,21 +87,24 @@ static void share_node(struct wiring *wiring, cpu_set_t *bindings, struct ud_pla
                  node);
     PMPI_Comm_free(&node);
     if (mate != 0)
-        ud_job.shm =
+        runtime->shm =
             ud_shm_open(common.segment, (uint32_t)mates, window, (uint16_t)mate, common.proof);
     wiring->own.place.domain[UD_NODE] = common.node;
-    wiring->own.has_shm = ud_job.shm;
-    if (common.machine.l1_cache)
-        ud_job.machine = common.machine;
+    wiring->own.has_shm = runtime->shm;
+    if (common.machine.l1_cache) {
+        runtime->broadcasts.l1_cache = common.machine.l1_cache;
+        runtime->broadcasts.l2_cache = common.machine.l2_cache;
+    }
 }
 
 /* Rank 0 reads the file. False after it has said what is wrong with it. */
 static bool read_switches(MPI_Comm comm, uint32_t *switch_of)
 {
+    struct ud_runtime *runtime = ud_runtime();
     enum { NAME = HOST_NAME_MAX + 1 };
-    bool reads = ud_job.self == 0 && *ud_job.settings.switches;
-    char(*names)[NAME] = reads ? calloc(ud_job.size, NAME) : NULL;
-    const char **hosts = reads ? calloc(ud_job.size, sizeof *hosts) : NULL;
+    bool reads = runtime->self == 0 && *ud_library.settings.switches;
+    char(*names)[NAME] = reads ? calloc(runtime->size, NAME) : NULL;
+    const char **hosts = reads ? calloc(runtime->size, sizeof *hosts) : NULL;
     char message[UD_MESSAGE_SIZE] = "out of memory";
     int status = !reads ? 0 : names && hosts ? 1 : -1;
     PMPI_Bcast(&status, 1, MPI_INT, 0, comm);
@@ -107,12 +112,12 @@ static bool read_switches(MPI_Comm comm, uint32_t *switch_of)
         char name[NAME] = "";
         gethostname(name, sizeof name);
         PMPI_Gather(name, NAME, MPI_CHAR, names, NAME, MPI_CHAR, 0, comm);
-        for (uint32_t process = 0; hosts && process < ud_job.size; process++)
+        for (uint32_t process = 0; hosts && process < runtime->size; process++)
             hosts[process] = names[process];
-        if (hosts &&
-            !ud_read_switches(ud_job.settings.switches, ud_job.size, hosts, switch_of, message))
+        if (hosts && !ud_read_switches(ud_library.settings.switches, runtime->size, hosts,
+                                       switch_of, message))
             switch_of[0] = UD_NOBODY;
-        PMPI_Bcast(switch_of, (int)ud_job.size, MPI_UINT32_T, 0, comm);
+        PMPI_Bcast(switch_of, (int)runtime->size, MPI_UINT32_T, 0, comm);
     }
     bool valid = status >= 0 && switch_of[0] != UD_NOBODY;
     if (!valid && reads)
@@ -124,28 +129,29 @@ static bool read_switches(MPI_Comm comm, uint32_t *switch_of)
 
 static void read_cards(const struct wiring *wiring, const uint32_t *switch_of)
 {
+    struct ud_runtime *runtime = ud_runtime();
     bool all_have_shm = true;
     uint32_t alike = 0;
-    for (uint32_t process = 0; process < ud_job.size; process++) {
+    for (uint32_t process = 0; process < runtime->size; process++) {
         all_have_shm &= wiring->cards[process].has_shm;
         alike += wiring->cards[process].cores == wiring->own.cores;
     }
     int cores = CPU_COUNT(&wiring->binding);
-    ud_job.rivals = cores ? (alike - 1) / (uint32_t)cores : 0;
-    for (uint32_t process = 0; process < ud_job.size; process++) {
+    runtime->rivals = cores ? (alike - 1) / (uint32_t)cores : 0;
+    for (uint32_t process = 0; process < runtime->size; process++) {
         struct ud_place place = wiring->cards[process].place;
         bool is_mate = all_have_shm && place.domain[UD_NODE] == wiring->own.place.domain[UD_NODE];
         if (!all_have_shm)
             place = (struct ud_place){.domain[UD_NODE] = process};
         place.domain[UD_SWITCH] = switch_of[place.domain[UD_NODE]];
-        ud_job.places[process] = place;
-        ud_job.mate_of[process] = is_mate ? (uint16_t)ud_job.mate_count : UD_NO_MATE;
+        runtime->places[process] = place;
+        runtime->mate_of[process] = is_mate ? (uint16_t)runtime->mate_count : UD_NO_MATE;
         if (is_mate)
-            ud_job.mates[ud_job.mate_count++] = process;
+            runtime->mates[runtime->mate_count++] = process;
     }
     if (!all_have_shm) {
-        ud_shm_close(ud_job.shm);
-        ud_job.shm = NULL;
+        ud_shm_close(runtime->shm);
+        runtime->shm = NULL;
     }
 }
 
@@ -159,12 +165,13 @@ static bool all(MPI_Comm comm, bool own)
 /* The heirs lie on other nodes, at doubling distances, so that a run of deaths misses some. */
 static void write_will(struct ud_will *will, uint64_t job_key, struct ud_ofi_wish wish)
 {
+    struct ud_runtime *runtime = ud_runtime();
     *will = (struct ud_will){.job_key = job_key, .wish = wish};
-    for (uint32_t offset = 1; offset < ud_job.size && will->count < UD_MAX_HEIRS; offset++) {
-        uint32_t process = (ud_job.self + offset) % ud_job.size;
-        if (ud_job.mate_of[process] != UD_NO_MATE)
+    for (uint32_t offset = 1; offset < runtime->size && will->count < UD_MAX_HEIRS; offset++) {
+        uint32_t process = (runtime->self + offset) % runtime->size;
+        if (runtime->mate_of[process] != UD_NO_MATE)
             continue;
-        will->heirs[will->count++] = ud_job.addresses[process];
+        will->heirs[will->count++] = ud_library.addresses[process];
         if (will->count > UD_MAX_HEIRS / 4)
             offset *= 2;
     }
@@ -183,7 +190,7 @@ static void assume_tcp(struct ud_network *network)
 static bool allow_connections(void)
 {
     struct rlimit files;
-    rlim_t peers = ud_job.size - ud_job.mate_count;
+    rlim_t peers = ud_runtime()->size - ud_runtime()->mate_count;
     if (getrlimit(RLIMIT_NOFILE, &files) || files.rlim_cur == RLIM_INFINITY)
         return true;
     rlim_t wanted = 2 * peers; /* two ranks that connect at once have two sockets for a while */
@@ -195,58 +202,74 @@ static bool allow_connections(void)
 /* NULL, or why not. */
 static const char *open_ofi(const struct wiring *wiring, const struct ud_link_setup *setup)
 {
-    struct ud_ofi_wish wish = {
-        .loopback = true, .no_tcp = !ud_job.record && ud_job.settings.transport == UD_VIA_AUTO};
-    for (uint32_t process = 0; process < ud_job.size; process++) {
+    struct ud_runtime *runtime = ud_runtime();
+    struct ud_ofi_wish wish = {.loopback = true,
+                               .no_tcp = !ud_library.record &&
+                                         ud_library.settings.transport == UD_VIA_AUTO};
+    for (uint32_t process = 0; process < runtime->size; process++) {
         wish.loopback &= wiring->cards[process].network == wiring->own.network;
         wish.no_tcp &= wiring->cards[process].has_fast_fabric;
     }
     const char *why = NULL;
     struct ud_ofi_address own = {0};
-    ud_job.link = ud_ofi_open(setup, wish, &own, &why);
-    if (!why && ud_job.link->is_tcp && !allow_connections()) {
+    runtime->link = ud_ofi_open(setup, wish, &own, &why);
+    if (!why && runtime->link->is_tcp && !allow_connections()) {
         why = "the limit on open files is too low for a TCP connection to every rank";
         own.provider[0] = '\0';
     }
-    PMPI_Allgather(&own, sizeof own, MPI_BYTE, ud_job.addresses, sizeof own, MPI_BYTE,
+    PMPI_Allgather(&own, sizeof own, MPI_BYTE, ud_library.addresses, sizeof own, MPI_BYTE,
                    wiring->comm);
-    for (uint32_t process = 0; !why && process < ud_job.size; process++)
-        if (strcmp(ud_job.addresses[process].provider, own.provider) != 0)
+    for (uint32_t process = 0; !why && process < runtime->size; process++)
+        if (strcmp(ud_library.addresses[process].provider, own.provider) != 0)
             why = "the ranks have no libfabric provider in common";
-    if (why && ud_job.link) {
-        ud_job.link->carrier->close(ud_job.link, false);
-        ud_job.link = NULL;
+    if (why && runtime->link) {
+        runtime->link->carrier->close(runtime->link, false);
+        runtime->link = NULL;
     }
     if (why)
         return why;
-    ud_ofi_meet(ud_job.link, ud_job.addresses);
-    if (ud_job.link->is_tcp)
-        assume_tcp(&ud_job.settings.wishes.network);
-    if (ud_job.record)
-        write_will(&ud_job.record->will, setup->job_key, wish);
+    ud_ofi_meet(runtime->link, ud_library.addresses);
+    if (runtime->link->is_tcp)
+        assume_tcp(&runtime->wishes.network);
+    if (ud_library.record)
+        write_will(&ud_library.record->will, setup->job_key, wish);
     return NULL;
+}
+
+void ud_release_transports(bool deaths)
+{
+    struct ud_runtime *runtime = ud_runtime();
+    if (runtime->link)
+        runtime->link->carrier->close(runtime->link, deaths);
+    if (ud_library.hidden != MPI_COMM_NULL && !deaths)
+        PMPI_Comm_free(&ud_library.hidden);
+    ud_shm_close(runtime->shm);
+    runtime->link = NULL;
+    runtime->shm = NULL;
 }
 
 static const char *open_link(const struct wiring *wiring, int *error)
 {
-    struct ud_link_setup setup = {wiring->cards[0].random, ud_job.self, ud_job.size, ud_dispatch};
-    int64_t transport = ud_job.settings.transport;
+    struct ud_runtime *runtime = ud_runtime();
+    struct ud_link_setup setup = {wiring->cards[0].random, runtime->self, runtime->size, ud_deliver,
+                                  runtime};
+    int64_t transport = ud_library.settings.transport;
     if (transport == UD_VIA_AUTO || transport == UD_VIA_OFI) {
-        if (!(ud_job.remark = open_ofi(wiring, &setup)) ||
-            (ud_job.record && transport == UD_VIA_AUTO))
-            return ud_job.remark;
+        if (!(ud_library.remark = open_ofi(wiring, &setup)) ||
+            (ud_library.record && transport == UD_VIA_AUTO))
+            return ud_library.remark;
         if (transport == UD_VIA_OFI) {
-            if (ud_job.self == 0)
-                ud_say("UNDYING_TRANSPORT=\"ofi\" cannot work: %s", ud_job.remark);
+            if (runtime->self == 0)
+                ud_say("UNDYING_TRANSPORT=\"ofi\" cannot work: %s", ud_library.remark);
             *error = MPI_ERR_ARG;
-            return ud_job.remark;
+            return ud_library.remark;
         }
     }
-    if (PMPI_Comm_dup(wiring->comm, &ud_job.hidden) == MPI_SUCCESS) {
-        PMPI_Comm_set_errhandler(ud_job.hidden, MPI_ERRORS_RETURN);
-        ud_job.link = ud_mpi_open(&setup, ud_job.hidden);
+    if (PMPI_Comm_dup(wiring->comm, &ud_library.hidden) == MPI_SUCCESS) {
+        PMPI_Comm_set_errhandler(ud_library.hidden, MPI_ERRORS_RETURN);
+        runtime->link = ud_mpi_open(&setup, ud_library.hidden);
     }
-    if (all(wiring->comm, ud_job.link))
+    if (all(wiring->comm, runtime->link))
         return NULL;
     ud_release_transports(true); /* closing in order would need every rank's link */
     return "a rank is out of memory";
@@ -254,18 +277,20 @@ static const char *open_link(const struct wiring *wiring, int *error)
 
 const char *ud_wire_up(MPI_Comm comm, bool gpu_buffers, int *error)
 {
-    size_t size = ud_job.size;
-    ud_job.machine = (struct ud_machine){32 << 10, 512 << 10}; /* unless hwloc knows better */
+    struct ud_runtime *runtime = ud_runtime();
+    size_t size = runtime->size;
+    runtime->broadcasts.l1_cache = 32 << 10; /* unless hwloc knows better */
+    runtime->broadcasts.l2_cache = 512 << 10;
     size_t most_mates = size < UD_MAX_MATES ? size : UD_MAX_MATES;
     struct wiring wiring = {.comm = comm, .cards = calloc(size, sizeof(struct card))};
     uint32_t *switch_of = calloc(size, sizeof *switch_of);
     cpu_set_t *bindings = calloc(most_mates, sizeof *bindings);
-    ud_job.places = calloc(size, sizeof *ud_job.places);
-    ud_job.mate_of = calloc(size, sizeof *ud_job.mate_of);
-    ud_job.mates = calloc(most_mates, sizeof *ud_job.mates);
-    ud_job.addresses = calloc(size, sizeof *ud_job.addresses);
-    bool has_memory = wiring.cards && switch_of && bindings && ud_job.places && ud_job.mate_of &&
-                      ud_job.mates && ud_job.addresses;
+    runtime->places = calloc(size, sizeof *runtime->places);
+    runtime->mate_of = calloc(size, sizeof *runtime->mate_of);
+    runtime->mates = calloc(most_mates, sizeof *runtime->mates);
+    ud_library.addresses = calloc(size, sizeof *ud_library.addresses);
+    bool has_memory = wiring.cards && switch_of && bindings && runtime->places &&
+                      runtime->mate_of && runtime->mates && ud_library.addresses;
     int votes[] = {has_memory, !gpu_buffers};
     PMPI_Allreduce(MPI_IN_PLACE, votes, 2, MPI_INT, MPI_MIN, comm);
 
@@ -279,12 +304,12 @@ const char *ud_wire_up(MPI_Comm comm, bool gpu_buffers, int *error)
         *error = MPI_ERR_ARG;
     } else {
         fill_card(&wiring);
-        if (ud_job.settings.transport <= UD_VIA_SHM)
-            share_node(&wiring, bindings, ud_job.places);
+        if (ud_library.settings.transport <= UD_VIA_SHM)
+            share_node(&wiring, bindings, runtime->places);
         PMPI_Allgather(&wiring.own, sizeof wiring.own, MPI_BYTE, wiring.cards, sizeof wiring.own,
                        MPI_BYTE, comm);
         read_cards(&wiring, switch_of);
-        if (ud_job.mate_count < size && size > 1)
+        if (runtime->mate_count < size && size > 1)
             obstacle = open_link(&wiring, error);
     }
     free(wiring.cards);

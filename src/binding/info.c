@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "src/runtime/request.h"
+#include "src/binding/request.h"
 
 static const char prefix[] = "undying_";
 
@@ -59,5 +59,5 @@ void ud_explain_conflict(uint16_t ours, uint16_t theirs)
             ud_option_format(option, &settings, texts[i], sizeof *texts);
     }
     ud_say("%s%s is \"%s\" on rank %u but \"%s\" on another; all ranks need the same value", prefix,
-           name, texts[0], ud_job.self, texts[1]);
+           name, texts[0], ud_runtime()->self, texts[1]);
 }

@@ -1,7 +1,7 @@
-#ifndef UNDYING_RUNTIME_API_H
-#define UNDYING_RUNTIME_API_H
+#ifndef UNDYING_BINDING_API_H
+#define UNDYING_BINDING_API_H
 
-#include "src/runtime/request.h"
+#include "src/binding/request.h"
 #include "undying.h"
 
 /* The collective first call on a communicator: sets the library up if it can, and gives the

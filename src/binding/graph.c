@@ -1,7 +1,7 @@
 /* Trees as graph communicators, both ways. */
 #include <stdlib.h>
 
-#include "src/runtime/api.h"
+#include "src/binding/api.h"
 
 /* Some MPIs declare the weights as arrays, and MPI_UNWEIGHTED is none. */
 #if defined(__GNUC__) && !defined(__clang__)
@@ -32,7 +32,7 @@ static int planned_parent(const struct undying_request *request)
 int undying_request_graph(undying_request request, MPI_Comm *graph, int *degree)
 {
     MPI_Comm comm = request && request->comm && request->persistent && request->transfer.size
-                        ? request->comm->handle
+                        ? ud_handle_of(request->comm)
                         : MPI_COMM_NULL;
     if (comm == UD_FORGIVING)
         return MPI_ERR_REQUEST;

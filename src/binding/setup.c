@@ -7,10 +7,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "src/binding/attribute.h"
+#include "src/binding/wiring.h"
 #include "src/datatype/layout.h"
-#include "src/runtime/interposer.h"
-#include "src/runtime/membership.h"
-#include "src/runtime/wiring.h"
+#include "src/runtime/dispatch.h"
 
 static bool is_on(const char *variable)
 {
@@ -46,7 +46,7 @@ static struct ud_record *open_record(void)
 
 bool ud_is_second_runtime(void)
 {
-    struct ud_record *record = ud_interposed ? NULL : open_record();
+    struct ud_record *record = ud_library.interposed ? NULL : open_record();
     if (!record)
         return false;
     bool taken = record->stage != UD_LAUNCHED;
@@ -69,21 +69,21 @@ bool ud_wants_thread_multiple(void)
 static const char *read_settings(char message[UD_MESSAGE_SIZE])
 {
     enum { MAX_HINT = 64 << 20 };
-    struct ud_settings *settings = &ud_job.settings;
+    struct ud_settings *settings = &ud_library.settings;
     *settings = ud_default_settings();
     if (!ud_settings_from_environment(settings, message))
         return message;
-    if (!ud_parse_ranks(settings->dying_list, ud_job.size, NULL)) {
+    if (!ud_parse_ranks(settings->dying_list, ud_runtime()->size, NULL)) {
         snprintf(message, UD_MESSAGE_SIZE,
                  "DYING_LIST=\"%.100s\" is not valid; allowed: ranks from 0 to %u",
-                 settings->dying_list, ud_job.size - 1);
+                 settings->dying_list, ud_runtime()->size - 1);
         return message;
     }
-    if (getenv(UD_RECORD_VARIABLE) && !ud_job.record)
+    if (getenv(UD_RECORD_VARIABLE) && !ud_library.record)
         return "cannot reach this rank's supervisor through " UD_RECORD_VARIABLE;
-    if (ud_job.record && !settings->thread)
+    if (ud_library.record && !settings->thread)
         return "UNDYING_THREAD=\"off\" is not valid under `undying run`; allowed: on";
-    if (ud_job.size > UD_MAX_RANKS)
+    if (ud_runtime()->size > UD_MAX_RANKS)
         return "the job has more than 2^26 ranks";
     if (settings->count_max > settings->window && settings->window < MAX_HINT)
         settings->window = settings->count_max < MAX_HINT ? settings->count_max : MAX_HINT;
@@ -108,40 +108,47 @@ static bool hook_finalize(void)
 
 static void stand_aside(const char *why)
 {
-    ud_thread_stop();
+    ud_thread_stop(&ud_runtime()->thread);
     ud_release_transports(false);
-    ud_job.remark = why;
-    ud_job.phase = UD_PASSING;
+    ud_library.remark = why;
 }
 
 /* Without the thread, a rank in MPI_Recv advances no broadcast, so a correct program can hang. An
  * unchanged one runs that risk only if its user's settings leave no other way. */
 static bool needs_thread(bool may_run)
 {
-    const struct ud_settings *settings = &ud_job.settings;
-    return ud_job.record || (ud_interposed && settings->thread && !*settings->dying_list &&
-                             (may_run || settings->transport == UD_VIA_AUTO));
+    const struct ud_settings *settings = &ud_library.settings;
+    return ud_library.record ||
+           (ud_library.interposed && settings->thread && !*settings->dying_list &&
+            (may_run || settings->transport == UD_VIA_AUTO));
 }
 
-static void start_engine(MPI_Comm comm)
+static bool open_protocols(void)
 {
+    const struct ud_settings *settings = &ud_library.settings;
+    bool *plays_dead =
+        *settings->dying_list ? calloc(ud_runtime()->size, sizeof *plays_dead) : NULL;
+    if (*settings->dying_list && !plays_dead)
+        return false;
+    ud_parse_ranks(settings->dying_list, ud_runtime()->size, plays_dead);
+    return ud_protocols_open(ud_runtime(), (uint64_t)settings->window, plays_dead);
+}
+
+static void start_runtime(MPI_Comm comm)
+{
+    struct ud_runtime *runtime = ud_runtime();
     int level = MPI_THREAD_SINGLE;
     PMPI_Query_thread(&level);
     /* No other thread may be inside the MPI when MPI_Finalize begins, and only the interposer
      * learns of that in time. */
-    bool may_call_mpi = ud_interposed && level == MPI_THREAD_MULTIPLE;
-    bool may_run = ud_job.settings.thread && (ud_job.hidden == MPI_COMM_NULL || may_call_mpi);
-    ud_job.engine = (struct ud_engine){.host = &ud_channel_host,
-                                       .self = ud_job.self,
-                                       .min_patience = (ud_job.rivals ? 4 : 1) * UD_MILLISECOND,
-                                       .max_patience = 100 * UD_MILLISECOND};
-    ud_lock_bias(&ud_job.lock, level != MPI_THREAD_MULTIPLE || ud_job.one_caller);
+    bool may_call_mpi = ud_library.interposed && level == MPI_THREAD_MULTIPLE;
+    bool may_run =
+        ud_library.settings.thread && (ud_library.hidden == MPI_COMM_NULL || may_call_mpi);
+    ud_lock_bias(&runtime->lock, level != MPI_THREAD_MULTIPLE || ud_library.one_caller);
     enum { READY, MAY_RUN, THREADED, VOTES };
-    int votes[VOTES] = {[READY] = ud_window_open((uint64_t)ud_job.settings.window,
-                                                 ud_job.shm ? ud_shm_window(ud_job.shm) : NULL) &&
-                                  ud_membership_open() && !ud_layouts_open() && ud_comms_open(),
+    int votes[VOTES] = {[READY] = open_protocols() && !ud_layouts_open() && ud_comms_open(),
                         [MAY_RUN] = may_run,
-                        [THREADED] = may_run && ud_thread_start()};
+                        [THREADED] = may_run && ud_thread_start(runtime)};
     PMPI_Allreduce(MPI_IN_PLACE, votes, VOTES, MPI_INT, MPI_MIN, comm);
     if (!votes[READY] || (!votes[THREADED] && needs_thread(votes[MAY_RUN]))) {
         stand_aside(votes[READY] && !votes[MAY_RUN]
@@ -149,30 +156,40 @@ static void start_engine(MPI_Comm comm)
                         : "a rank is out of memory or threads");
         return;
     }
-    ud_job.engine.unattended = !votes[THREADED];
-    if (ud_job.engine.unattended)
-        ud_thread_stop();
-    ud_job.phase = UD_SERVING;
-    if (ud_job.threaded)
-        ud_thread_release();
+    runtime->broadcasts.engine.unattended = !votes[THREADED];
+    if (runtime->broadcasts.engine.unattended)
+        ud_thread_stop(&runtime->thread);
+    runtime->serving = true;
+    if (runtime->thread.running)
+        ud_thread_release(&runtime->thread);
+}
+
+static void configure(struct ud_runtime *runtime, const struct ud_settings *settings)
+{
+    runtime->wishes = settings->wishes;
+    runtime->silence_limit = settings->silence_limit;
+    runtime->detection_delay = settings->detection_delay;
+    runtime->supervised = ud_library.record;
+    ud_install_hooks(&runtime->hooks);
 }
 
 static int set_up(MPI_Comm comm)
 {
     char message[UD_MESSAGE_SIZE];
-    if (!ud_consent(comm, &ud_job.settings, read_settings(message)))
+    if (!ud_consent(comm, &ud_library.settings, read_settings(message)))
         return MPI_ERR_ARG;
+    configure(ud_runtime(), &ud_library.settings);
     int error = MPI_SUCCESS;
     const char *obstacle = ud_wire_up(comm, mpi_takes_gpu_buffers(), &error);
     if (obstacle)
         stand_aside(obstacle);
     else
-        start_engine(comm);
+        start_runtime(comm);
 
     /* Under `undying run` the user counts on surviving, and must not be let down in silence. */
-    if (!error && ud_job.record && !ud_is_serving()) {
-        if (ud_job.self == 0)
-            ud_say("this job could not survive a death: %s", ud_job.remark);
+    if (!error && ud_library.record && !ud_is_serving()) {
+        if (ud_runtime()->self == 0)
+            ud_say("this job could not survive a death: %s", ud_library.remark);
         error = MPI_ERR_OTHER;
     }
     return error;
@@ -180,17 +197,18 @@ static int set_up(MPI_Comm comm)
 
 int ud_start_job(MPI_Comm comm)
 {
+    struct ud_runtime *runtime = ud_runtime();
     int rank = 0;
     int size = 0;
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
     PMPI_Comm_size(MPI_COMM_WORLD, &size);
-    ud_job.self = (uint32_t)rank;
-    ud_job.size = (uint32_t)size;
-    ud_job.hidden = MPI_COMM_NULL;
-    ud_job.record = open_record();
-    if (ud_job.record) {
-        ud_job.record->process = ud_job.self;
-        ud_job.record->processes = ud_job.size;
+    runtime->self = (uint32_t)rank;
+    runtime->size = (uint32_t)size;
+    ud_library.hidden = MPI_COMM_NULL;
+    ud_library.record = open_record();
+    if (ud_library.record) {
+        ud_library.record->process = runtime->self;
+        ud_library.record->processes = runtime->size;
     }
 
     MPI_Comm ordered = MPI_COMM_WORLD;
@@ -200,10 +218,11 @@ int ud_start_job(MPI_Comm comm)
     if (ordered != MPI_COMM_WORLD)
         PMPI_Comm_free(&ordered);
     if (error)
-        ud_job.phase = UD_UNSTARTED;
-    else if (!hook_finalize())
+        return error;
+    ud_library.started = true;
+    if (!hook_finalize())
         error = MPI_ERR_NO_MEM;
-    else if (ud_job.record)
-        ud_job.record->stage = UD_RUNNING;
+    else if (ud_library.record)
+        ud_library.record->stage = UD_RUNNING;
     return error;
 }

@@ -1,17 +1,18 @@
 /* Runs in the supervisor, which speaks for its dead rank on the job's own fabric. */
 #include <time.h>
 
-#include "src/runtime/job.h"
+#include "src/launch/record.h"
+#include "src/transport/clock.h"
 
-static void ignore(const struct ud_frame *frame)
+static void ignore(void *context, const struct ud_frame *frame)
 {
-    (void)frame;
+    (void)context, (void)frame;
 }
 
 void ud_execute_will(const struct ud_record *record)
 {
     const struct ud_will *will = &record->will;
-    struct ud_link_setup setup = {will->job_key, record->process, will->count, ignore};
+    struct ud_link_setup setup = {will->job_key, record->process, will->count, ignore, NULL};
     struct ud_ofi_address own;
     const char *why = NULL;
     struct ud_link *link = will->count ? ud_ofi_open(&setup, will->wish, &own, &why) : NULL;

@@ -1,8 +1,8 @@
 /* The C API's calls for going on after deaths. */
 #include <stdlib.h>
 
-#include "src/runtime/api.h"
-#include "src/runtime/membership.h"
+#include "src/binding/agree.h"
+#include "src/binding/api.h"
 
 /* On success the lock is held. Only a communicator that the library serves has known deaths. */
 static int enter(MPI_Comm comm, bool arguments_valid, struct ud_comm **state)
@@ -15,16 +15,17 @@ static int enter(MPI_Comm comm, bool arguments_valid, struct ud_comm **state)
 
 int undying_comm_dead(MPI_Comm comm, int capacity, int ranks[], int *count)
 {
+    struct ud_runtime *runtime = ud_runtime();
     struct ud_comm *state = NULL;
     int error = enter(comm, count && capacity >= 0 && (ranks || !capacity), &state);
     if (error)
         return error;
-    ud_do_chores();
+    ud_do_chores(runtime);
     *count = 0;
     for (uint32_t rank = 0; rank < state->group->size; rank++) {
         uint32_t process = ud_member(state->group, rank);
-        bool dead =
-            process == ud_job.self ? ud_job.evicted || ud_job.plays_dead : ud_deaths.dead[process];
+        bool dead = process == runtime->self ? runtime->deaths.evicted || runtime->deaths.plays_dead
+                                             : runtime->deaths.absent[process];
         if (dead && (*count)++ < capacity)
             ranks[*count - 1] = (int)rank;
     }
@@ -38,7 +39,7 @@ int undying_comm_agree(MPI_Comm comm, int *flag)
     int error = enter(comm, flag, &state);
     if (error)
         return error;
-    if (!ud_job.plays_dead)
+    if (!ud_runtime()->deaths.plays_dead)
         error = ud_agree(state, (uint32_t *)flag, &(uint32_t){0});
     ud_leave();
     return ud_raise(comm, error);
@@ -47,14 +48,14 @@ int undying_comm_agree(MPI_Comm comm, int *flag)
 /* Agrees on the dead, and lists the other ranks. Returns an error class. */
 static int agree_on_survivors(struct ud_comm *state, int *ranks, int *count)
 {
-    bool *dead = calloc(ud_job.size, sizeof *dead);
+    bool *dead = calloc(ud_runtime()->size, sizeof *dead);
     uint32_t all_have_memory = ranks && dead;
     uint32_t deaths = 0;
     int error = ud_agree(state, &all_have_memory, &deaths);
     if (!error && !(all_have_memory && ranks && dead))
         error = MPI_ERR_NO_MEM;
     for (uint32_t i = 0; !error && i < deaths; i++)
-        dead[ud_deaths.log[i]] = true;
+        dead[ud_runtime()->deaths.log[i]] = true;
     for (uint32_t rank = 0; !error && rank < state->group->size; rank++)
         if (!dead[ud_member(state->group, rank)])
             ranks[(*count)++] = (int)rank;
@@ -69,21 +70,19 @@ static int create(MPI_Comm comm, const int *ranks, int count, MPI_Comm *survivor
     MPI_Group all = MPI_GROUP_NULL;
     MPI_Group live = MPI_GROUP_NULL;
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-    struct ud_guard guard;
-    ud_guard_begin(&guard, "undying_comm_shrink", comm);
     PMPI_Comm_group(comm, &all);
     PMPI_Group_incl(all, count, ranks, &live);
-    ud_guard_narrow(&guard, live);
-    int error = PMPI_Comm_create_group(comm, live, TAG, survivors);
+    int error =
+        ud_library.watched_create_group
+            ? ud_library.watched_create_group("undying_comm_shrink", comm, live, TAG, survivors)
+            : ud_create_group(comm, live, TAG, survivors);
     PMPI_Group_free(&all);
     PMPI_Group_free(&live);
     if (!error) {
-        ud_comm_adopt(*survivors);
         PMPI_Comm_get_errhandler(comm, &handler);
         PMPI_Comm_set_errhandler(*survivors, handler);
         PMPI_Errhandler_free(&handler);
     }
-    ud_guard_end(&guard);
     return error;
 }
 
@@ -96,7 +95,7 @@ int undying_comm_shrink(MPI_Comm comm, MPI_Comm *survivors)
     *survivors = MPI_COMM_NULL;
     int *ranks = malloc(state->group->size * sizeof *ranks);
     int count = 0;
-    if (!ud_job.plays_dead)
+    if (!ud_runtime()->deaths.plays_dead)
         error = agree_on_survivors(state, ranks, &count);
     ud_leave();
     error = count ? create(comm, ranks, count, survivors) : ud_raise(comm, error);

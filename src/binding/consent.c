@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "src/binding/library.h"
 #include "src/plan/tree.h"
-#include "src/runtime/job.h"
 
 enum { MAX_OPTIONS = 32, SHOWN = 56 };
 
@@ -24,11 +24,11 @@ static struct value value_of(const struct ud_option *option, const struct ud_set
     if (option->type != UD_RANKS)
         return value;
     /* Lists that name the same ranks are the same, however they are written. */
-    bool *listed = calloc(ud_job.size, sizeof *listed);
+    bool *listed = calloc(ud_runtime()->size, sizeof *listed);
     if (!listed)
         value.digest = UNKNOWN;
-    else if (ud_parse_ranks(settings->dying_list, ud_job.size, listed))
-        for (uint32_t process = 0; process < ud_job.size; process++)
+    else if (ud_parse_ranks(settings->dying_list, ud_runtime()->size, listed))
+        for (uint32_t process = 0; process < ud_runtime()->size; process++)
             value.digest += listed[process] ? ud_mix(process) : 0;
     free(listed);
     return value;
@@ -38,7 +38,7 @@ bool ud_consent(MPI_Comm comm, const struct ud_settings *settings, const char *c
 {
     _Static_assert(sizeof(struct value) == 64, "sent as bytes");
     struct value first[MAX_OPTIONS] = {0};
-    for (size_t i = 0; ud_job.self == 0 && i < ud_option_count; i++)
+    for (size_t i = 0; ud_runtime()->self == 0 && i < ud_option_count; i++)
         first[i] = value_of(&ud_options[i], settings);
     PMPI_Bcast(first, sizeof first, MPI_BYTE, 0, comm);
 
@@ -55,11 +55,13 @@ bool ud_consent(MPI_Comm comm, const struct ud_settings *settings, const char *c
         snprintf(conflict, sizeof conflict,
                  "%s is \"%.55s\" on rank 0 but \"%.55s\" on rank %u; all ranks need the same "
                  "value; allowed: %s",
-                 name, first[i].text, own.text, ud_job.self, allowed);
+                 name, first[i].text, own.text, ud_runtime()->self, allowed);
     }
 
     /* A bad value is the cause of any conflict, so it speaks first. */
-    int own = complaint ? (int)ud_job.self : *conflict ? (int)(ud_job.size + ud_job.self) : INT_MAX;
+    int own = complaint   ? (int)ud_runtime()->self
+              : *conflict ? (int)(ud_runtime()->size + ud_runtime()->self)
+                          : INT_MAX;
     int speaker = 0;
     PMPI_Allreduce(&own, &speaker, 1, MPI_INT, MPI_MIN, comm);
     if (speaker == own && own != INT_MAX)

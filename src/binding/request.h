@@ -1,9 +1,9 @@
 /* Broadcasts as the C API and the interposer both see them. None of this wants the lock. Errors
  * have been through the communicator's handler, unless a function says otherwise. */
-#ifndef UNDYING_RUNTIME_REQUEST_H
-#define UNDYING_RUNTIME_REQUEST_H
+#ifndef UNDYING_BINDING_REQUEST_H
+#define UNDYING_BINDING_REQUEST_H
 
-#include "src/runtime/comm.h"
+#include "src/binding/attribute.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -73,14 +73,13 @@ static inline void ud_empty_status(MPI_Status *status)
 
 static inline void ud_count_passed(void)
 {
-    atomic_fetch_add_explicit(&ud_job.passed, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&ud_library.passed, 1, memory_order_relaxed);
 }
 
 /* A request that only holds one of the MPI's own. NULL if out of memory. */
 struct undying_request *ud_passed_request(bool persistent);
 void ud_recycle(struct undying_request *request);
 void ud_requests_close(void);
-extern void (*ud_on_requests_closed)(void);
 
 /* info.c. Overrides `wishes` with the undying_* keys. Explains an error, but does not raise it. */
 int ud_read_info(MPI_Info info, MPI_Comm comm, struct ud_wishes *wishes);

@@ -1,0 +1,214 @@
+/* A communicator's state hangs on it as an MPI attribute. So the MPI itself reports every free,
+ * from whatever language, and a duplicate gets its id without a message. */
+#include "src/binding/attribute.h"
+
+#include <stdlib.h>
+
+#include "src/runtime/dispatch.h"
+
+static _Thread_local MPI_Comm duplicated = MPI_COMM_NULL;
+
+static struct ud_attached **cache_line_of(MPI_Comm handle)
+{
+    _Static_assert(UD_CACHED_COMMS == 1 << 6, "the hash has six bits");
+    return &ud_library.cached[(uint64_t)(uintptr_t)handle * 0x9e3779b97f4a7c15U >> 58];
+}
+
+static struct ud_comm *new_comm(uint64_t id, struct ud_group *group)
+{
+    struct ud_attached *attached = malloc(sizeof *attached);
+    if (!attached)
+        return NULL;
+    ud_comm_init(&attached->comm, id, group);
+    atomic_init(&attached->handle, MPI_COMM_NULL);
+    attached->cache_line = NULL;
+    return &attached->comm;
+}
+
+void ud_free_attached(struct ud_comm *comm)
+{
+    struct ud_attached *attached = (struct ud_attached *)comm;
+    if (attached->cache_line && *attached->cache_line == attached)
+        *attached->cache_line = NULL;
+    free(attached);
+}
+
+MPI_Comm ud_expect_duplicate(MPI_Comm parent)
+{
+    MPI_Comm before = duplicated;
+    duplicated = parent;
+    return before;
+}
+
+/* Open MPI copies attributes in MPI_Comm_create_group too, to a communicator of other members. So
+ * only a duplicate that the interposer has announced inherits. */
+static int on_duplicate(MPI_Comm handle, int key, void *extra, void *value, void *copy, int *copied)
+{
+    (void)key, (void)extra;
+    if (!(*copied = handle == duplicated))
+        return MPI_SUCCESS;
+    struct ud_comm *parent = value;
+    struct ud_comm *comm =
+        new_comm(ud_mix(ud_mix(parent->id) + parent->duplicates++), parent->group);
+    *(void **)copy = comm;
+    *copied = comm != NULL;
+    return comm ? MPI_SUCCESS : MPI_ERR_NO_MEM;
+}
+
+bool ud_has_fatal_errors(MPI_Comm handle)
+{
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    if (PMPI_Comm_get_errhandler(handle, &handler))
+        return true;
+    bool fatal = handler == MPI_ERRORS_ARE_FATAL;
+#ifdef MPI_ERRORS_ABORT
+    fatal |= handler == MPI_ERRORS_ABORT;
+#endif
+    PMPI_Errhandler_free(&handler);
+    return fatal;
+}
+
+/* The MPI may call this from within its progress, where the lock could already be held. */
+static int on_free(MPI_Comm handle, int key, void *value, void *extra)
+{
+    (void)key, (void)extra;
+    struct ud_attached *attached = value;
+    if (!attached->comm.in_use) {
+        ud_comm_destroy(&attached->comm);
+        free(attached);
+        return MPI_SUCCESS;
+    }
+    atomic_store_explicit(&attached->handle,
+                          ud_has_fatal_errors(handle) ? MPI_COMM_NULL : UD_FORGIVING,
+                          memory_order_relaxed);
+    ud_comm_retire(ud_runtime(), &attached->comm);
+    return MPI_SUCCESS;
+}
+
+static struct ud_comm *attribute_of(MPI_Comm handle)
+{
+    struct ud_comm *comm = NULL;
+    int found = 0;
+    return handle != MPI_COMM_NULL &&
+                   !PMPI_Comm_get_attr(handle, ud_library.keyval, &comm, &found) && found
+               ? comm
+               : NULL;
+}
+
+struct ud_group *ud_group_new(MPI_Group members, bool *foreign)
+{
+    int size = 0;
+    int rank = 0;
+    MPI_Group world = MPI_GROUP_NULL;
+    PMPI_Group_size(members, &size);
+    PMPI_Group_rank(members, &rank);
+    PMPI_Comm_group(MPI_COMM_WORLD, &world);
+    struct ud_group *group = malloc(sizeof *group + (size_t)size * sizeof(uint32_t));
+    uint32_t *processes = group ? (uint32_t *)(group + 1) : NULL;
+    if (group)
+        *group = (struct ud_group){.size = (uint32_t)size, .rank = (uint32_t)rank};
+
+    enum { BATCH = 256 };
+    for (int first = 0; first < size; first += BATCH) {
+        int ranks[BATCH];
+        int translated[BATCH];
+        int count = size - first < BATCH ? size - first : BATCH;
+        for (int i = 0; i < count; i++)
+            ranks[i] = first + i;
+        PMPI_Group_translate_ranks(members, count, ranks, world, translated);
+        for (int i = 0; i < count; i++) {
+            *foreign |= translated[i] == MPI_UNDEFINED;
+            if (group)
+                processes[first + i] = (uint32_t)translated[i];
+            if (group && translated[i] != first + i)
+                group->processes = processes;
+        }
+    }
+    PMPI_Group_free(&world);
+    if (*foreign)
+        free(group);
+    return *foreign ? NULL : group;
+}
+
+static bool attach(MPI_Comm handle, bool collective)
+{
+    bool foreign = false;
+    MPI_Group members = MPI_GROUP_NULL;
+    PMPI_Comm_group(handle, &members);
+    struct ud_group *group = ud_group_new(members, &foreign);
+    PMPI_Group_free(&members);
+    if (foreign)
+        return false;
+    struct ud_comm *comm = group ? new_comm(0, group) : NULL;
+    bool attached = comm && PMPI_Comm_set_attr(handle, ud_library.keyval, comm) == MPI_SUCCESS;
+
+    /* Each rank offers an id that nobody else can, or -1 if it has failed. The least one wins. */
+    int64_t id = attached ? (int64_t)ud_runtime()->self << 32 | ud_library.adoptions++ : -1;
+    if (collective)
+        PMPI_Allreduce(MPI_IN_PLACE, &id, 1, MPI_INT64_T, MPI_MIN, handle);
+    else if (attached && handle == MPI_COMM_WORLD)
+        id = 0;
+    if (!attached) {
+        free(comm);
+        free(group);
+    } else if (id < 0) {
+        PMPI_Comm_delete_attr(handle, ud_library.keyval);
+    } else {
+        comm->id = ud_mix((uint64_t)id);
+    }
+    return id >= 0;
+}
+
+void ud_comm_adopt(MPI_Comm handle)
+{
+    int inter = 0;
+    if (ud_is_serving() && handle != MPI_COMM_NULL && !PMPI_Comm_test_inter(handle, &inter) &&
+        !inter && !attribute_of(handle))
+        attach(handle, true);
+}
+
+int ud_create_group(MPI_Comm comm, MPI_Group members, int tag, MPI_Comm *made)
+{
+    int error = PMPI_Comm_create_group(comm, members, tag, made);
+    if (!error)
+        ud_comm_adopt(*made);
+    return error;
+}
+
+bool ud_comms_open(void)
+{
+    return !PMPI_Comm_create_keyval(on_duplicate, on_free, &ud_library.keyval, NULL) &&
+           attach(MPI_COMM_WORLD, false) && attach(MPI_COMM_SELF, false);
+}
+
+void ud_comms_close(void)
+{
+    if (ud_library.keyval == MPI_KEYVAL_INVALID)
+        return;
+    if (attribute_of(MPI_COMM_WORLD))
+        PMPI_Comm_delete_attr(MPI_COMM_WORLD, ud_library.keyval);
+    PMPI_Comm_free_keyval(&ud_library.keyval);
+    ud_close_retired_comms(ud_runtime());
+}
+
+struct ud_comm *ud_comm_enter(MPI_Comm handle)
+{
+    if (!ud_is_serving() || handle == MPI_COMM_NULL)
+        return NULL;
+    ud_enter();
+    struct ud_attached *attached = *cache_line_of(handle);
+    if (attached && ud_handle_of(&attached->comm) == handle)
+        return &attached->comm;
+    ud_leave();
+
+    if (!(attached = (struct ud_attached *)attribute_of(handle)))
+        return NULL;
+    ud_enter();
+    if (!attached->comm.in_use) {
+        atomic_store_explicit(&attached->handle, handle, memory_order_relaxed);
+        ud_comm_use(ud_runtime(), &attached->comm);
+    }
+    attached->cache_line = cache_line_of(handle);
+    *attached->cache_line = attached;
+    return &attached->comm;
+}

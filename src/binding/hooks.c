@@ -1,0 +1,48 @@
+/* What the runtime, which knows no MPI, asks the binding to do. */
+#include <string.h>
+
+#include "src/binding/attribute.h"
+#include "src/datatype/layout.h"
+
+/* Small stores to the window would each wait for a reader's core to give the line up, which one
+ * long copy need not. So the bytes are put together in the first-level cache. */
+static void gather(const struct ud_transfer *transfer, uint64_t offset, void *to, size_t length)
+{
+    _Alignas(64) char stage[8192];
+    if (length <= sizeof stage / 2) {
+        ud_layout_gather(transfer->layout, transfer->buffer, offset, to, length);
+        return;
+    }
+    for (size_t at = 0; at < length; at += sizeof stage) {
+        size_t part = length - at < sizeof stage ? length - at : sizeof stage;
+        ud_layout_gather(transfer->layout, transfer->buffer, offset + at, stage, part);
+        memcpy((char *)to + at, stage, part);
+    }
+}
+
+static void scatter(const struct ud_transfer *transfer, uint64_t offset, const void *from,
+                    size_t length)
+{
+    ud_layout_scatter(transfer->layout, transfer->buffer, offset, from, length);
+}
+
+static void keep_mpi_moving(void)
+{
+    int flag = 0;
+    PMPI_Iprobe((int)ud_runtime()->self, INT16_MAX, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
+}
+
+static void tell_supervisor_of_eviction(void)
+{
+    if (ud_library.record)
+        ud_library.record->stage = UD_OUSTED;
+}
+
+void ud_install_hooks(struct ud_hooks *hooks)
+{
+    hooks->gather = gather;
+    hooks->scatter = scatter;
+    hooks->free_comm = ud_free_attached;
+    hooks->keep_mpi_moving = keep_mpi_moving;
+    hooks->evicted = tell_supervisor_of_eviction;
+}

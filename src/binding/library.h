@@ -1,0 +1,105 @@
+/* The library's one process-wide variable: the runtime, and what ties it to the MPI. */
+#ifndef UNDYING_BINDING_LIBRARY_H
+#define UNDYING_BINDING_LIBRARY_H
+
+#include <mpi.h>
+
+#include "src/launch/record.h"
+#include "src/options/options.h"
+#include "src/runtime/progress.h"
+#include "src/runtime/say.h"
+
+#pragma GCC visibility push(hidden)
+
+enum { UD_CACHED_COMMS = 64 };
+
+struct ud_library {
+    struct ud_runtime runtime;
+
+    /* Set-up has succeeded. Calls that the runtime is not serving then go to the MPI. */
+    atomic_bool started;
+    enum { UD_NOT_ENDING, UD_DRAINED, UD_LEFT_MPI } ending;
+    struct ud_settings settings;
+    struct ud_record *record; /* NULL unless under `undying run` */
+    const char *remark;       /* why the job is not served as usual */
+    _Atomic uint64_t passed;  /* calls that went to the MPI */
+
+    struct ud_ofi_address *addresses; /* by process */
+    MPI_Comm hidden;                  /* only with the link over the MPI */
+
+    /* attribute.c */
+    int keyval;
+    _Atomic uint32_t adoptions;
+    struct ud_attached *cached[UD_CACHED_COMMS]; /* by a hash of the handle */
+
+    /* request.c */
+    struct undying_request *all_requests, *free_requests;
+
+    /* What the interposer sets, before set-up. */
+    bool interposed; /* it will end the library before MPI_Finalize begins, if need be */
+    bool one_caller; /* MPI_THREAD_MULTIPLE was asked for by the library, not the application */
+    void (*on_requests_closed)(void);
+    /* ud_create_group under its watch. `call` is the name to report if that stalls. */
+    int (*watched_create_group)(const char *call, MPI_Comm comm, MPI_Group members, int tag,
+                                MPI_Comm *made);
+};
+
+extern struct ud_library ud_library;
+
+static inline struct ud_runtime *ud_runtime(void)
+{
+    return &ud_library.runtime;
+}
+
+static inline bool ud_is_serving(void)
+{
+    return ud_runtime_is_serving(ud_runtime());
+}
+
+/* Take and release the runtime's lock. No other function of this header wants it held. */
+static inline void ud_enter(void)
+{
+    ud_runtime_enter(ud_runtime());
+}
+
+static inline void ud_leave(void)
+{
+    ud_runtime_leave(ud_runtime());
+}
+
+/* setup.c. Collective over `comm`, which holds all processes. Returns an error class, the same on
+ * all of them, after one has explained it. */
+int ud_start_job(MPI_Comm comm);
+
+/* Whether MPI_Init should ask for MPI_THREAD_MULTIPLE on the library's behalf. */
+bool ud_wants_thread_multiple(void);
+
+/* Before set-up: whether this is a copy from libundying.a, beside the interposer's under `undying
+ * run`. A supervisor tells only one runtime's peers of a death, so the other's would wait. */
+bool ud_is_second_runtime(void);
+
+/* hooks.c. Gives the runtime the hooks that it cannot do without. */
+void ud_install_hooks(struct ud_hooks *hooks);
+
+/* consent.c. Collective: true if all ranks have the same settings and no `complaint`. Otherwise one
+ * rank says what is wrong. */
+bool ud_consent(MPI_Comm comm, const struct ud_settings *settings, const char *complaint);
+
+/* finish.c. Drains the operations and waits for the other survivors to get here. False if
+ * MPI_Finalize would now hang or abort. */
+bool ud_drain_job(void);
+
+/* The two halves of what follows: the first makes the last calls to the MPI. */
+void ud_leave_mpi(void);
+void ud_end_job(void);
+
+/* Serves the others until all have called this, or one has died. */
+void ud_meet_through_mpi(void);
+
+/* Prints the stats, if the user wants them, of a process that has only passed broadcasts on since
+ * the library was never set up. Counts anew from there. */
+void ud_report_unstarted(uint32_t rank);
+
+#pragma GCC visibility pop
+
+#endif

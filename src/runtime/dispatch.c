@@ -1,0 +1,102 @@
+#include "src/runtime/dispatch.h"
+
+bool ud_protocols_open(struct ud_runtime *runtime, uint64_t window, bool *plays_dead)
+{
+    ud_broadcasts_open(runtime);
+    return ud_membership_open(runtime, plays_dead) && ud_window_open(runtime, window);
+}
+
+void ud_protocols_close(struct ud_runtime *runtime)
+{
+    ud_broadcasts_close(runtime);
+    ud_window_close(&runtime->window);
+    ud_membership_close(runtime);
+}
+
+/* Grows whenever a process becomes absent or dead, or this one is evicted. */
+static uint32_t losses(const struct ud_runtime *runtime)
+{
+    return runtime->deaths.absent_count + runtime->deaths.dead_count;
+}
+
+static void replan_if_changed(struct ud_runtime *runtime, uint32_t losses_before)
+{
+    if (losses(runtime) != losses_before)
+        ud_for_all_comms(runtime, ud_broadcasts_replan);
+}
+
+void ud_dispatch(struct ud_runtime *runtime, const struct ud_frame *frame)
+{
+    if (frame->header.kind < UD_PING) {
+        ud_broadcasts_receive(runtime, frame);
+        return;
+    }
+    uint32_t before = losses(runtime);
+    ud_membership_receive(runtime, &frame->header);
+    replan_if_changed(runtime, before);
+}
+
+void ud_deliver(void *runtime, const struct ud_frame *frame)
+{
+    ud_dispatch(runtime, frame);
+}
+
+void ud_dispatch_tick(struct ud_runtime *runtime, ud_time now)
+{
+    /* A longer gap means that this process was stopped, which must not count against others. */
+    ud_time longest = runtime->silence_limit / UD_PINGS_PER_LIMIT;
+    ud_time elapsed = now - runtime->last_tick < longest ? now - runtime->last_tick : longest;
+    runtime->last_tick = now;
+
+    uint32_t before = losses(runtime);
+    ud_membership_tick(runtime, now, elapsed);
+    replan_if_changed(runtime, before);
+    ud_engine_tick(&runtime->broadcasts.engine, now);
+    if (runtime->hooks.tick)
+        runtime->hooks.tick(elapsed);
+}
+
+/* Persistent requests outlive their communicator, but not the job. */
+static void close_comm(struct ud_comm *comm, bool persistent_too)
+{
+    comm->closed = true;
+    ud_broadcasts_end(comm, persistent_too);
+}
+
+void ud_close_retired_comms(struct ud_runtime *runtime)
+{
+    _Atomic(struct ud_comm *) *retired = &runtime->comms.retired;
+    if (!atomic_load_explicit(retired, memory_order_relaxed))
+        return;
+    for (struct ud_comm *comm = atomic_exchange(retired, NULL), *next = NULL; comm; comm = next) {
+        next = comm->next_retired;
+        close_comm(comm, false);
+        ud_comm_release(runtime, comm);
+    }
+}
+
+static void close_for_good(struct ud_runtime *runtime, struct ud_comm *comm)
+{
+    (void)runtime;
+    close_comm(comm, true);
+}
+
+void ud_close_all_comms(struct ud_runtime *runtime)
+{
+    ud_for_all_comms(runtime, close_for_good);
+}
+
+bool ud_is_drained(const struct ud_runtime *runtime)
+{
+    return runtime->broadcasts.channels.count == 0;
+}
+
+bool ud_has_pending_operations(const struct ud_runtime *runtime)
+{
+    return ud_broadcasts_pending(runtime);
+}
+
+int ud_awaited_mates(const struct ud_runtime *runtime, uint16_t *mates, int capacity)
+{
+    return ud_broadcasts_sources(runtime, mates, capacity);
+}

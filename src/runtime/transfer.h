@@ -1,0 +1,109 @@
+/* Starting a broadcast and waiting for it, on the application's thread. A small broadcast takes
+ * some 30 ns in all, which is why these are inline. */
+#ifndef UNDYING_RUNTIME_TRANSFER_H
+#define UNDYING_RUNTIME_TRANSFER_H
+
+#include "src/runtime/dispatch.h"
+#include "src/runtime/post.h"
+#include "src/runtime/progress.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Whether the transfer needs a channel. */
+static inline bool ud_transfer_has_work(const struct ud_runtime *runtime,
+                                        const struct ud_comm *comm,
+                                        const struct ud_transfer *transfer)
+{
+    return transfer->size && comm->group->size > 1 && !runtime->deaths.plays_dead;
+}
+
+static inline uint32_t ud_chunk_size_for(const struct ud_runtime *runtime,
+                                         const struct ud_wishes *wishes, const struct ud_comm *comm,
+                                         uint64_t size)
+{
+    return ud_choose_chunk(wishes, comm->group->nodes, size, runtime->broadcasts.l1_cache,
+                           runtime->broadcasts.l2_cache);
+}
+
+/* `channel` is NULL if there is nothing to move. */
+static inline void ud_transfer_start(struct ud_runtime *runtime, struct ud_channel *channel,
+                                     struct ud_transfer *transfer)
+{
+    runtime->broadcasts.served += !runtime->deaths.plays_dead;
+    if (channel) {
+        ud_stream_start(&channel->stream, transfer);
+    } else {
+        transfer->done = true;
+        transfer->fault = UD_OK;
+    }
+}
+
+/* Returns the channel to wait on, or NULL if the transfer is done. */
+static inline struct ud_channel *ud_transfer_start_one_shot(struct ud_runtime *runtime,
+                                                            struct ud_comm *comm, uint32_t root,
+                                                            struct ud_transfer *transfer)
+{
+    bool needed = ud_transfer_has_work(runtime, comm, transfer);
+    struct ud_channel *channel = needed ? ud_one_shot_channel(runtime, comm, root, transfer) : NULL;
+    if (channel && channel->stream.schedule->is_root) {
+        if (channel->last_size != transfer->size)
+            channel->last_chunk =
+                ud_chunk_size_for(runtime, &runtime->wishes, comm, transfer->size);
+        channel->last_size = transfer->size;
+        transfer->chunk = channel->last_chunk;
+    }
+    ud_transfer_start(runtime, channel, transfer);
+    if (needed && !channel)
+        transfer->fault = UD_NO_MEMORY;
+    if (!comm->has_broadcast) { /* after the start, while the data is on its way */
+        comm->has_broadcast = true;
+        ud_make_room(runtime);
+    }
+    return channel;
+}
+
+/* True once the application may go on. Reads no further than this transfer needs, since what comes
+ * after it can stay in the writer's window. A channel stays open for as long as one of its
+ * transfers is not done. */
+static inline bool ud_transfer_poll(struct ud_runtime *runtime, const struct ud_channel *channel,
+                                    const struct ud_transfer *transfer)
+{
+    enum { MOST_FRAMES = 16 }; /* a faster writer must not keep this rank from answering pings */
+    struct ud_frame frame;
+    for (int i = 0; !transfer->done && i < MOST_FRAMES && channel->source != UD_NO_MATE &&
+                    ud_shm_read(runtime->shm, channel->source, &frame);
+         i++)
+        ud_dispatch(runtime, &frame);
+    if (!transfer->done) {
+        if (channel->source != UD_NO_MATE)
+            ud_shm_expect(runtime->shm, channel->source, transfer->size);
+        ud_progress(runtime);
+    }
+    return transfer->done && (!ud_has_unsent(runtime) || ud_flush(runtime));
+}
+
+/* Lets go of the lock between polls. */
+static inline void ud_transfer_wait(struct ud_runtime *runtime, const struct ud_channel *channel,
+                                    const struct ud_transfer *transfer)
+{
+    if (ud_transfer_poll(runtime, channel, transfer))
+        return;
+    if (!transfer->done && channel->source != UD_NO_MATE && !runtime->rivals)
+        ud_shm_hold_back(runtime->shm, transfer->size);
+    uint32_t idle = 0;
+    uint64_t arrivals = runtime->arrivals;
+    do {
+        bool busy = arrivals != runtime->arrivals;
+        arrivals = runtime->arrivals;
+        ud_runtime_leave(runtime);
+        if (busy)
+            idle = 0;
+        else
+            ud_relax(runtime, &idle);
+        ud_runtime_enter(runtime);
+    } while (!ud_transfer_poll(runtime, channel, transfer));
+}
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,26 @@
+/* The memory behind the engine's store. All is reserved at set-up, and touched on first use. */
+#ifndef UNDYING_RUNTIME_WINDOW_H
+#define UNDYING_RUNTIME_WINDOW_H
+
+#include "src/engine/store.h"
+
+#pragma GCC visibility push(hidden)
+
+struct ud_runtime;
+
+struct ud_window {
+    struct ud_chunk *chunks, *next_chunk;
+    char *private_blocks; /* NULL if the blocks are in shared memory */
+    char *next_block;
+};
+
+/* The bytes that a window of this nominal size takes. */
+size_t ud_window_size(uint64_t nominal);
+
+/* The blocks lie in the runtime's shared memory, if it has any. False if out of memory. */
+bool ud_window_open(struct ud_runtime *runtime, uint64_t nominal);
+void ud_window_close(struct ud_window *window);
+
+#pragma GCC visibility pop
+
+#endif
