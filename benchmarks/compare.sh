@@ -1,182 +1,269 @@
 #!/usr/bin/env bash
-# Runs Undying and other MPIs in alternation, and writes a table, CSV files and a plot.
+# Times Undying and other MPIs in alternation, and writes a table, CSV files and a plot.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 
 usage() {
     cat <<'END'
-usage: benchmarks/compare.sh [--peer NAME=MPICC]... [--rounds N] [--sizes "BYTES..."] [--out DIR] [SUITE]...
+usage: benchmarks/compare.sh [OPTION]... [SUITE]...
 
-Undying is built on the first peer, by default the system's MPICH. The suites:
-  node       2 ranks on one node, every form, chain and stream (the default)
+  --peer NAME=MPICC  an MPI to compare with; Undying is built on the first. Default: Debian's MPICH
+  --prefix DIR       an Undying that is already built on the first peer, with bin/ and lib/
+  --only REGEX       only the cells that match, such as '^allreduce,blocking,double,(8|4096),'
+  --sizes "BYTES..." instead of each suite's own sizes
+  --ranks "N..."     for `crowded`, instead of 4, 8 and 32
+  --with "NAME..."   which of undying (preloaded), undying-run and undying-api to time
+  --rounds N         at most; default 7
+  --seconds N        a suite starts no round that would end later; default 110 for `node`, else 50
+  --out DIR          default benchmark-results
+
+A cell is operation,form,type,bytes,roots,place. The suites:
+  node       2 ranks on one node: every operation and form, 8 B to 64 MiB (the default)
+  floor      barrier and 8-byte calls against bare flags; large broadcasts against memcpy
   crowded    4, 8 and 32 ranks on this machine's cores
   tcp        2 ranks over loopback TCP
   nodes      8 ranks as 4 nodes, with loopback TCP between them
-  dead       8 ranks of which 2 have died, against 6 ranks
   types      strided and struct datatypes, and 64 requests in flight
+  dead       8 ranks of which 2 have died, against 6 ranks
   costs      overlap, requests' and communicators' lifetimes, and the cost to everything else
-  recovery   from a death to the next broadcast, against Open MPI's ULFM
+  recovery   from a death to the next collective, against Open MPI's ULFM
 END
     exit "$1"
 }
 
-names=() suites=() rounds=5 sizes='' out=$PWD/benchmark-results
+peers=() suites=() prefix='' only='' sizes='' crowds='4 8 32' with='' rounds=7 seconds='' out=$PWD/benchmark-results
 declare -A wrapper
 while (($#)); do
     case $1 in
     --peer)
-        [[ ${2-} =~ ^[[:alnum:]._-]+=. ]] || usage 2 >&2
-        names+=("${2%%=*}") && wrapper[${2%%=*}]=${2#*=} && shift ;;
-    --rounds) rounds=${2:?} && shift ;;
-    --sizes) sizes=${2:?} && shift ;;
+        [[ ${2-} =~ ^[[:alnum:]._-]+=. && $2 != undying* ]] || usage 2 >&2
+        peers+=("${2%%=*}") && wrapper[${2%%=*}]=${2#*=} && shift ;;
+    --prefix) prefix=$(realpath "${2:?}") && shift ;;
+    --only) only=${2:?} && shift ;;
+    --sizes) [[ ${2-} =~ ^[0-9\ ]+$ ]] || usage 2 >&2 && sizes=$2 && shift ;;
+    --ranks) [[ ${2-} =~ ^[0-9\ ]+$ ]] || usage 2 >&2 && crowds=$2 && shift ;;
+    --with) [[ ${2-} =~ ^(undying(-run|-api)?\ *)+$ ]] || usage 2 >&2 && with=$2 && shift ;;
+    --rounds) [[ ${2-} =~ ^[1-9][0-9]*$ ]] || usage 2 >&2 && rounds=$2 && shift ;;
+    --seconds) [[ ${2-} =~ ^[1-9][0-9]*$ ]] || usage 2 >&2 && seconds=$2 && shift ;;
     --out) out=$(realpath -m "${2:?}") && shift ;;
-    node | crowded | tcp | nodes | dead | types | costs | recovery) suites+=("$1") ;;
+    node | floor | crowded | tcp | nodes | dead | types | costs | recovery) suites+=("$1") ;;
     -h | --help) usage 0 ;;
     *) usage 2 >&2 ;;
     esac
     shift
 done
-((${#names[@]})) || { names=(mpich) && wrapper[mpich]=$(command -v mpicc.mpich); }
+((${#peers[@]})) || { peers=(mpich) && wrapper[mpich]=$(command -v mpicc.mpich); }
 ((${#suites[@]})) || suites=(node)
-host=${names[0]}
+host=${peers[0]}
 
+# shellcheck source=benchmarks/jobs.sh
+source "$here/jobs.sh"
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+trap 'stop_jobs; rm -rf "$work"' EXIT
 mkdir -p "$out"
-(cd "$here/.." && bazel build --repo_env=MPICC="${wrapper[$host]}" //:prefix && cp -rL bazel-bin/prefix "$work" && chmod -R u+w "$work")
+if [[ ! $prefix ]]; then
+    prefix=$work/prefix
+    (cd "$here/.." && bazel build --repo_env=MPICC="${wrapper[$host]}" //:prefix && cp -rL bazel-bin/prefix "$work" && chmod -R u+w "$work")
+fi
+write_open_mpi_helpers
+for peer in "${peers[@]}"; do prepare_peer "$peer" & done
+for peer in "${peers[@]}"; do wait -n; done
 
-export MPICH_CC=gcc OMPI_CC=gcc OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-export UCX_NET_DEVICES=lo FI_TCP_IFACE=lo OMPI_MCA_btl_tcp_if_include=lo
-launcher() { echo "${wrapper[$1]%mpicc*}mpiexec${wrapper[$1]##*mpicc}"; }
-is_open_mpi() { [[ -e $work/$1.is-open-mpi ]]; }
-for name in "${names[@]}"; do
-    [[ $("$(launcher "$name")" --version 2>&1) != *"Open MPI"* ]] || touch "$work/$name.is-open-mpi"
-    for program in bcast recovery; do
-        "${wrapper[$name]}" -O2 -D_GNU_SOURCE -I"$here/../include" "$here/$program.c" -o "$work/$program.$name" \
-            -Wl,-rpath,"$(dirname "${wrapper[$name]}")/../lib"
-    done
-done
+# An MPI that spins takes minutes where ranks share a core, so there only those that yield take part.
+yielding=()
+for peer in "${peers[@]}"; do ! is_open_mpi "$peer" || yielding+=("$peer"); done
 
-# Open MPI knows nodes only as hosts, so this stands in for ssh and starts each one here.
-cat >"$work/agent" <<'END'
-#!/bin/sh
-while [ "${1#-}" != "$1" ]; do shift; done
-exec unshare --uts sh -c "hostname $1; $(shift && echo "$*")"
-END
-# It refuses to reach hosts over the loopback interface, so it gets a private network for them.
-cat >"$work/private" <<'END'
-#!/bin/sh
-ip link set lo up && ip link add bridge0 up type bridge && ip link add up master bridge0 type veth &&
-    ip link set veth0 up && ip address add 10.99.0.1/24 dev bridge0 && exec "$@"
-END
-chmod +x "$work/agent" "$work/private"
+KiB=1024 MiB=1048576
+forms=(blocking nonblocking persistent)
+small=(8 256 $((4 * KiB)) $((64 * KiB)) "$MiB")
+gathers=(allgather gather scatter allgatherv gatherv scatterv)
 
-# options MPI RANKS NODES: what the launcher needs for that layout, one word a line.
-options() {
-    local bind=none
-    (($2 > $(nproc))) || bind=core
-    if ! is_open_mpi "$1"; then
-        printf '%s\n' -n "$2" -bind-to "$bind"
-        (($3 == 1)) || printf -- '-genv\n%s\n%s\n' MPIR_CVAR_NUM_CLIQUES "$3" MPIR_CVAR_CLIQUES_BY_BLOCK 1
-        (($3 > 1)) && [[ $contender != undying* ]] || return 0
-        printf -- '-genv\n%s\n%s\n' UCX_TLS tcp,self FI_PROVIDER tcp
-        # An MPICH that can use libfabric does so, to meet Undying on the same provider.
-        ! "${wrapper[$1]%/*}/mpichversion" | grep -q 'Device:.*ofi' || printf '%s\n' -genv MPIR_CVAR_CH4_NETMOD ofi
-        return
-    fi
-    printf '%s\n' -n "$2" --bind-to "$bind" --oversubscribe
-    if (($3 == $2)); then
-        printf -- '--mca\n%s\n%s\n' pml ob1 btl tcp,self coll ^xhc,sm,han
-    elif (($3 > 1)); then
-        printf -- '--mca\n%s\n%s\n' pml ob1 btl sm,tcp,self btl_tcp_if_include bridge0 mpi_yield_when_idle 1
-        printf -- '--prtemca\n%s\n%s\n' plm_ssh_agent "$work/agent" plm_ssh_no_tree_spawn 1
-        printf '%s\n' --host "$(seq -s, -f "node%g:$(($2 / $3))" "$3")"
-    fi
+# cell METHOD OPERATION FORM TYPE BYTES ROOTS PLACE
+cell() {
+    local IFS=,
+    [[ ! "${*:2}" =~ $only ]] || cells+=("$1 ${*:2}")
 }
 
-# contend CONTENDER RANKS NODES PROGRAM ARGUMENT...: appends one run to the raw figures.
-contend() {
-    local contender=$1 mpi=$1 command lib=$work/prefix/lib
-    [[ $1 != undying* ]] || mpi=$host
-    mapfile -t command < <(options "$mpi" "$2" "$3")
+# Each of these adds one family's cells at the sizes given, in all of `forms`.
+barriers() {
+    local form
+    for form in "${forms[@]}"; do cell call barrier "$form" double 0 rotating apart; done
+}
+
+broadcasts() {
+    local form bytes roots
+    for form in "${forms[@]}"; do for bytes in ${sizes:-$@}; do for roots in rotating fixed; do
+        cell call bcast "$form" "${type:-double}" "$bytes" "$roots" apart
+    done; done; done
+}
+
+# reductions VARIANTS BYTES...: that many of the six types and places for each cell, taken by turns.
+reductions() {
+    local operation form bytes i turn=0 variants=("double apart" "float in-place" "int apart" "double in-place" "float apart" "int in-place")
+    for operation in allreduce reduce; do for bytes in ${sizes:-${@:2}}; do for form in "${forms[@]}"; do
+        for ((i = 0; i < $1; i++, turn++)); do
+            cell call "$operation" "$form" "${variants[turn % 6]% *}" "$bytes" rotating "${variants[turn % 6]#* }"
+        done
+    done; ((++turn)); done; done
+}
+
+gathering() {
+    local operation form bytes
+    for operation in "${gathers[@]}"; do for form in "${forms[@]}"; do for bytes in ${sizes:-$@}; do
+        cell call "$operation" "$form" "${type:-double}" "$bytes" rotating apart
+    done; done; done
+}
+
+record() { echo "$label,$round,$1,$2,$3,$4" >>"$out/raw.csv"; }
+
+# turn CONTENDER METHOD CELL. A peer that fails in a cell stays out of that cell.
+turn() {
+    local job=$1 method=$2 figure
     case $1 in
-    undying) command=("$(launcher "$mpi")" "${command[@]}" env LD_PRELOAD="$lib/libundying_pmpi.so:$lib/libundying.so.0") ;;
-    undying-*) command=("$work/prefix/bin/undying" run "${command[@]}" --) ;;
-    *) command=("$(launcher "$mpi")" "${command[@]}" "${ulfm[@]}") ;;
+    undying-api) job=undying method=api && [[ $2 == call ]] || return 0 ;;
+    flags | copy) job=undying method=$1 ;;
     esac
-    ! is_open_mpi "$mpi" || (($3 == 1 || $3 == $2)) || command=(unshare --map-root-user --net "$work/private" "${command[@]}")
-    if timeout -k 5 "${limit:-120}" "${command[@]}" "$work/$4.$mpi" "${@:5}" </dev/null >"$work/run" 2>"$work/errors" ||
-        [[ $contender != undying* && -s $work/run ]]; then
-        grep -E '^[a-z-]+,[a-z-]+,' "$work/run" | sed "s/^/$label,$round,$contender,/" >>"$out/raw.csv"
-    else
-        echo "$contender failed in $label, ${*:4}:" >&2 && head -5 "$work/errors" >&2
-        [[ $contender != undying* ]] || exit 1
-    fi
+    [[ ! ${failed[$*]-} ]] || return 0
+    [[ ${job_pid[$job]-} ]] || start_job "$job" "$ranks" "$nodes"
+    ask "$job" "$method" "$budget" "$3"
+    record "$@" "$figure"
+    [[ $figure == [0-9]* ]] || failed[$*]=1
+    [[ $figure == [0-9]* || $figure == absent || $1 != undying* ]] || { status=1 && tail "${job_folder[$job]}/log" >&2; }
+    [[ $figure != crashed && $figure != hung ]] || stop_job "$job"
 }
 
-# race RANKS NODES CASE BYTES...: each contender in turn for each size, since the machine's speed drifts.
+# race LABEL RANKS NODES SECONDS-A-FIGURE RIVAL...: all contenders take each of `cells` in turn, in an
+# order that changes with the round, since the machine's speed drifts within seconds.
 race() {
-    local bytes contender
-    for bytes in ${sizes:-${@:4}}; do
-        for contender in "${contenders[@]}"; do
-            contend "$contender" "$1" "$2" bcast "$3" "$bytes"
+    local label=$1 ranks=$2 nodes=$3 budget=$4 contenders round entry i began=$SECONDS last=0 before
+    local -A failed=()
+    read -ra contenders <<<"${with:-${subjects:-undying undying-run}} ${*:5}"
+    (($# > 4)) || { echo "$label needs an Open MPI as a peer" >&2 && cells=(); }
+    for ((round = 1; ${#cells[@]} && round <= rounds && (round == 1 || SECONDS + last - began <= limit); round++)); do
+        before=$SECONDS
+        for entry in "${cells[@]}"; do
+            [[ ! -t 2 ]] || printf '\r%s, round %d: %s\e[K' "$label" "$round" "${entry#* }" >&2
+            for ((i = 0; i < ${#contenders[@]}; i++)); do
+                turn "${contenders[(i + round) % ${#contenders[@]}]}" "${entry% *}" "${entry#* }"
+            done
+        done
+        last=$((SECONDS - before))
+    done
+    [[ ! -t 2 ]] || printf '\r\e[K' >&2
+    ((round == 1)) || echo "$label: ${#cells[@]} cells, $((round - 1)) rounds, $((SECONDS - began)) s" >&2
+    stop_jobs
+    cells=()
+}
+
+suite_node() {
+    limit=${seconds:-110}
+    barriers
+    reductions 6 "${small[@]}"
+    [[ $sizes ]] || { reductions 2 $((16 * MiB)) && reductions 1 $((64 * MiB)); }
+    gathering "${small[@]}" $((16 * MiB))
+    broadcasts "${small[@]}" $((16 * MiB))
+    race node 2 1 0.002 "${peers[@]}"
+}
+
+suite_floor() {
+    local operation form bytes
+    barriers
+    for operation in allreduce reduce bcast; do for form in "${forms[@]}"; do
+        cell call "$operation" "$form" double 8 rotating apart
+    done; done
+    race floor 2 1 0.004 flags
+    for bytes in ${sizes:-$((16 * MiB)) $((64 * MiB))}; do cell call bcast blocking double "$bytes" fixed apart; done
+    race floor 2 1 0.004 copy
+}
+
+# Fewer cells, for the layouts where each call is slow.
+sample() {
+    local gathers=("${gathers[@]::3}")
+    barriers
+    reductions 1 "$@"
+    gathering "$@"
+    broadcasts "$@"
+}
+
+suite_crowded() {
+    local ranks subjects=undying
+    limit=$((limit / $(wc -w <<<"$crowds")))
+    for ranks in $crowds; do
+        sample 8 $((4 * KiB)) $((ranks > 8 ? 32 * KiB : 256 * KiB))
+        race "crowded $ranks" "$ranks" 1 0.008 "${yielding[@]}"
+    done
+}
+
+suite_tcp() {
+    sample "${small[@]}"
+    race tcp 2 2 0.004 "${peers[@]}"
+}
+
+suite_nodes() {
+    sample 8 $((4 * KiB)) $((256 * KiB))
+    race nodes 8 4 0.01 "${yielding[@]}"
+}
+
+suite_types() {
+    local type form bytes operation gathers=("${gathers[@]::3}")
+    type=strided && gathering "${small[@]:1}"
+    for type in strided struct; do broadcasts "${small[@]:1}"; done
+    for operation in bcast allreduce; do for form in "${forms[@]:1}"; do for bytes in ${sizes:-${small[@]::4}}; do
+        cell in-flight "$operation" "$form" double "$bytes" fixed apart
+    done; done; done
+    race types 2 1 0.002 "${peers[@]}"
+}
+
+# A dead root would fail the call, so only the last ranks die.
+suite_dead() {
+    local with=undying-run+2-dead forms=(blocking)
+    barriers
+    reductions 1 "${small[@]}"
+    broadcasts "${small[@]}"
+    race dead 6 1 0.02 undying-run+6-ranks
+}
+
+suite_costs() {
+    local operation method with=undying
+    for operation in bcast allreduce; do
+        cell peak-MiB "$operation" nonblocking double $((16 * MiB)) rotating apart
+    done
+    for method in MPI_Init-ms own-wait-ns own-test-ns idle-core-%; do cell "$method" barrier blocking double 0 fixed apart; done
+    rounds=3 race "beside $host" 2 1 0.01 "$host"
+    for operation in bcast allreduce; do
+        cell exposed-% "$operation" nonblocking double $((16 * MiB)) fixed apart
+        cell init+free "$operation" persistent double 8 fixed apart
+        cell dup+call+free "$operation" blocking double 8 fixed apart
+    done
+    rounds=3 race costs 2 1 0.01 "${peers[@]}"
+}
+
+# A job can measure only one death, so each figure takes a launch.
+suite_recovery() {
+    local label=recovery round contender command options operation bytes figure began=$SECONDS
+    for peer in "$host" "${yielding[@]}"; do compile "$peer" recovery "$here/recovery.c"; done
+    for ((round = 1; round <= rounds && SECONDS - began < limit; round++)); do
+        for contender in undying-run "${yielding[@]}"; do
+            [[ $contender == undying-run ]] && options=(--on-death continue) || options=(--with-ft ulfm)
+            for operation in bcast allreduce; do
+                launch_command "$contender" 8 1 recovery "${options[@]}"
+                timeout -k 2 10 "${command[@]}" "$operation" </dev/null >"$work/log" 2>&1 || true
+                IFS=, read -r _ _ _ bytes figure < <(grep "^recovery,$operation," "$work/log") || bytes=8 figure=crashed
+                record "$contender" after-a-death "$operation,blocking,double,$bytes,fixed,apart" "$figure"
+            done
         done
     done
 }
 
-KiB=1024 MiB=1048576
-spread=(8 256 $((4 * KiB)) $((64 * KiB)) "$MiB")
-run_suite() {
-    local label=$1 contenders=(undying "${names[@]}") ulfm=() name ranks
-    case $1 in
-    node)
-        contenders=(undying undying-run "${names[@]}")
-        race 2 1 dense 8 40 256 1000 $((4 * KiB)) 12000 $((64 * KiB)) 200000 "$MiB" 5000000 $((16 * MiB)) $((64 * MiB))
-        contenders=(undying "$host")
-        sizes='' race 2 1 flag 8
-        sizes='' race 2 1 copy 5000000 $((16 * MiB)) $((64 * MiB)) ;;
-    crowded)
-        for ranks in 4 8 32; do
-            # An MPI that spins takes minutes on a crowded machine, so it runs the smallest size only.
-            contenders=(undying) label="crowded $ranks"
-            for name in "${names[@]}"; do ! is_open_mpi "$name" || contenders+=("$name"); done
-            BENCH_FORMS=012 BENCH_SECONDS=0.06 race "$ranks" 1 dense "${spread[@]}"
-            BENCH_SECONDS=0.06 sizes='' race "$ranks" 1 flag 8
-            contenders=(undying "$host") label="crowded $ranks against $host"
-            is_open_mpi "$host" || ((round > 1)) || BENCH_FORMS=0 sizes='' race "$ranks" 1 dense 8
-        done ;;
-    tcp) BENCH_FORMS=012 BENCH_SECONDS=0.02 race 2 2 dense "${spread[@]}" 200000 $((16 * MiB)) ;;
-    nodes) BENCH_FORMS=0 BENCH_SECONDS=0.05 race 8 4 dense "${spread[@]}" ;;
-    dead)
-        for bytes in ${sizes:-${spread[@]}}; do
-            BENCH_FORMS=0 BENCH_SECONDS=0.1 BENCH_DEATHS=2 contend undying-run 8 1 bcast dense "$bytes"
-            BENCH_FORMS=0 BENCH_SECONDS=0.1 contend undying-on-6-ranks 6 1 bcast dense "$bytes"
-        done ;;
-    types)
-        for name in strided struct; do BENCH_FORMS=012 race 2 1 "$name" "${spread[@]:1}" $((16 * MiB)); done
-        race 2 1 in-flight "${spread[@]}" ;;
-    costs)
-        sizes='' race 2 1 overlap $((16 * MiB))
-        sizes='' race 2 1 lifetimes 8
-        contenders=(undying "$host") label="costs beside $host"
-        sizes='' race 2 1 lifetimes 8
-        sizes='' race 2 1 costs $((16 * MiB)) ;;
-    recovery)
-        contend undying-run 8 1 recovery
-        ulfm=(--with-ft ulfm)
-        for name in "${names[@]}"; do ! is_open_mpi "$name" || limit=20 contend "$name" 8 1 recovery; done ;;
-    esac
-}
-
-echo suite,round,contender,case,form,pattern,bytes,value >"$out/raw.csv"
+status=0
+echo suite,round,contender,method,operation,form,type,bytes,roots,place,figure >"$out/raw.csv"
 for suite in "${suites[@]}"; do
-    for ((round = 1; round <= rounds; round++)); do
-        [[ ! -t 2 ]] || printf '%s: round %d of %d\r' "$suite" "$round" "$rounds" >&2
-        run_suite "$suite"
-    done
+    cells=() limit=${seconds:-50}
+    "suite_$suite"
 done
-awk -F, -v csv="$out/summary.csv" -f "$here/summarize.awk" "$out/raw.csv" | tee "$out/table.txt"
-if grep -q '^node,' "$out/summary.csv"; then
-    (cd "$out" && gnuplot "$here/speed.gnuplot")
+awk -F, -v csv="$out/summary.csv" -v curves="$out/curves.csv" -f "$here/summarize.awk" "$out/raw.csv" | tee "$out/table.txt"
+if [[ -s $out/curves.csv ]]; then
+    (cd "$out" && gnuplot "$here/speed.gnuplot" 2> >(grep -v "no valid points" >&2))
 fi
 echo "The table, the CSV files and the plot are in $out"
+((status == 0))

@@ -36,5 +36,5 @@ All $survivors survivors have all the data. Where a rank's parent is dead, a rin
 stood in ("corrected"), or the rank noticed the gap and asked for the data ("repaired").
 END
 
-heading "How many times as fast as the MPI's own broadcast: 2 ranks, 8 B to 1 MiB"
-benchmarks/compare.sh --rounds 3 --sizes "8 4096 1048576" | sed -n '/geometric mean/,$p'
+heading "How many times as fast as the MPI's own collectives: 2 ranks, 8 B to 1 MiB"
+benchmarks/compare.sh --rounds 3 --with undying --only '^[a-z]*[^v],[a-z]*,double,' --sizes "8 4096 1048576" | sed -n '/geometric mean/,$p'

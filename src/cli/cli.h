@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "src/base/array.h"
 #include "src/options/options.h"
 
 enum { UD_EXIT_USAGE = 2 };
@@ -38,6 +39,9 @@ _Noreturn void ud_die(int status, const char *format, ...) __attribute__((format
 /* Returns `pointer`, or exits if it is NULL. */
 void *ud_need(void *pointer);
 
+/* The interposer that was installed with this program, fit for LD_PRELOAD. Free it. */
+char *ud_interposer_path(void);
+
 /* Rows that are printed at the end, as aligned columns or as CSV. */
 enum ud_format { UD_TABLE, UD_CSV };
 extern const char *const ud_format_names[];
@@ -55,8 +59,7 @@ extern const char *const ud_format_names[];
 
 struct ud_table {
     const char *const *columns; /* ends with NULL */
-    char **cells;
-    size_t count, capacity;
+    UD_ARRAY(char *) cells;
 };
 
 /* Adds the next cell, row by row. */
@@ -64,5 +67,6 @@ void ud_table_add(struct ud_table *table, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 /* Prints the table and frees its cells. */
 void ud_table_print(struct ud_table *table, enum ud_format format, FILE *out);
+void ud_table_free(struct ud_table *table);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef UNDYING_CLI_COMMANDS_H
 #define UNDYING_CLI_COMMANDS_H
 
+int ud_bench_command(int argc, char **argv);
 int ud_map_command(int argc, char **argv);
 int ud_options_command(int argc, char **argv);
 int ud_ping_command(int argc, char **argv);

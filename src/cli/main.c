@@ -12,6 +12,7 @@ static const struct command {
     bool starts_library; /* which then warns of unknown variables itself, on one rank */
 } commands[] = {
     {"run", ud_run_command, "run an MPI program that survives dead ranks", true},
+    {"bench", ud_bench_command, "time each operation, served and passed to the MPI", true},
     {"ping", ud_ping_command, "check every rank and measure the network", true},
     {"wireup", ud_wireup_command, "time a job from its launch to its first message", true},
     {"sim", ud_sim_command, "simulate broadcasts, or test the protocol", false},

@@ -8,13 +8,10 @@ const char *const ud_format_names[] = {"table", "csv", NULL};
 
 void ud_table_add(struct ud_table *table, const char *format, ...)
 {
-    if (table->count == table->capacity) {
-        table->capacity = 2 * table->capacity + 64;
-        table->cells = ud_need(reallocarray(table->cells, table->capacity, sizeof *table->cells));
-    }
+    char *cell = NULL;
     va_list values;
     va_start(values, format);
-    if (vasprintf(&table->cells[table->count++], format, values) < 0)
+    if (vasprintf(&cell, format, values) < 0 || !UD_APPEND(&table->cells, cell))
         ud_need(NULL);
     va_end(values);
 }
@@ -44,14 +41,14 @@ void ud_table_print(struct ud_table *table, enum ud_format format, FILE *out)
         columns++;
     int *widths = ud_need(calloc(columns, sizeof *widths));
     bool *textual = ud_need(calloc(columns, sizeof *textual));
-    for (size_t i = 0; i < columns + table->count; i++) {
-        const char *cell = i < columns ? table->columns[i] : table->cells[i - columns];
+    for (size_t i = 0; i < columns + table->cells.count; i++) {
+        const char *cell = i < columns ? table->columns[i] : table->cells.items[i - columns];
         if ((int)strlen(cell) > widths[i % columns])
             widths[i % columns] = (int)strlen(cell);
         textual[i % columns] |= i >= columns && !is_number(cell) && strcmp(cell, "-") != 0;
     }
-    for (size_t i = 0; i < columns + table->count; i++) {
-        const char *cell = i < columns ? table->columns[i] : table->cells[i - columns];
+    for (size_t i = 0; i < columns + table->cells.count; i++) {
+        const char *cell = i < columns ? table->columns[i] : table->cells.items[i - columns];
         size_t column = i % columns;
         bool last = column + 1 == columns;
         if (format == UD_CSV)
@@ -64,10 +61,15 @@ void ud_table_print(struct ud_table *table, enum ud_format format, FILE *out)
                     cell);
         fputs(last ? "\n" : format == UD_CSV ? "," : "  ", out);
     }
-    while (table->count)
-        free(table->cells[--table->count]);
-    free(table->cells);
-    *table = (struct ud_table){.columns = table->columns};
     free(widths);
     free(textual);
+    ud_table_free(table);
+}
+
+void ud_table_free(struct ud_table *table)
+{
+    while (table->cells.count)
+        free(table->cells.items[--table->cells.count]);
+    free(table->cells.items);
+    *table = (struct ud_table){.columns = table->columns};
 }

@@ -218,7 +218,8 @@ static bool parse_value(const struct ud_option *option, const char *text, void *
     char word[WORD_SIZE];
     int64_t value = UD_CHOOSE;
     if (option->type == UD_CHOICES) {
-        bool valid = parse_words(option, text[strspn(text, separators)] ? text : "all", &value);
+        bool valid =
+            parse_words(option, text[strspn(text, separators)] ? text : option->fallback, &value);
         if (valid)
             *(int64_t *)field = value;
         return valid;

@@ -87,7 +87,8 @@ Test(wireup, says_when_clocks_differ_and_corrects_them)
 
 Test(commands, have_help_and_refuse_nonsense)
 {
-    static const char *const names[] = {"run", "ping", "wireup", "sim", "plan", "map", "options"};
+    static const char *const names[] = {"run", "bench", "ping", "wireup",
+                                        "sim", "plan",  "map",  "options"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         const struct result *result = run_shell(10, UNDYING " %s --help", names[i]);
         expect_that(result, result->status == 0 &&
@@ -119,7 +120,7 @@ Test(commands, are_listed_on_request_and_when_none_is_named)
         const struct result *result = run_shell(10, UNDYING " %s", cases[i].words);
         expect_that(result, result->status == cases[i].status &&
                                 occurrences(result, "usage: undying COMMAND") == 1);
-        expect_that(result, occurrences(result, "\n  ") == 7 && !occurrences(result, "supervise"));
+        expect_that(result, occurrences(result, "\n  ") == 8 && !occurrences(result, "supervise"));
     }
 }
 
