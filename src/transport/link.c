@@ -3,37 +3,36 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/base/array.h"
+
 /* A peer's packets under way may weigh this much. A small one weighs 1. */
 enum { SMALL_PACKET = 4096, LARGE_WEIGHT = 16, MAX_WEIGHT = 48, MAX_BACKLOG = 2048 };
+
+enum { MAX_COPIED = 1 << 20 }; /* bytes in one peer's backlog */
 
 struct ud_waiting {
     STAILQ_ENTRY(ud_waiting) queue;
     struct ud_frame frame;
+    UD_ARRAY(char) copy; /* of a payload without a seal; the memory is kept for the next frame */
 };
 
-struct ud_peer {
-    LIST_ENTRY(ud_peer) backlogged;
-    struct ud_waitings backlog;
-    uint32_t process, waiting, weight, large;
-    bool forgotten;
-};
-
-bool ud_link_init(struct ud_link *link, const struct ud_carrier *carrier,
+void ud_link_init(struct ud_link *link, const struct ud_carrier *carrier,
                   const struct ud_link_setup *setup)
 {
     *link = (struct ud_link){.carrier = carrier, .setup = *setup};
     STAILQ_INIT(&link->spare_waitings);
-    link->peers = calloc(setup->processes, sizeof(struct ud_peer *));
-    return link->peers;
 }
 
 void ud_link_destroy(struct ud_link *link, void (*release_region)(void *region))
 {
-    for (uint32_t process = 0; link->peers && process < link->setup.processes; process++) {
-        ud_link_forget(link, process);
-        free(link->peers[process]);
+    for (struct ud_entry *entry = ud_map_next(&link->peers, NULL), *next = NULL; entry;
+         entry = next) {
+        next = ud_map_next(&link->peers, entry);
+        struct ud_peer *peer = UD_OWNER(entry, struct ud_peer, by_process);
+        STAILQ_CONCAT(&link->spare_waitings, &peer->backlog);
+        free(peer);
     }
-    free(link->peers);
+    ud_map_free(&link->peers);
     struct ud_packets *lists[] = {&link->under_way, &link->spare[0], &link->spare[1]};
     for (size_t i = 0; i < sizeof lists / sizeof(struct ud_packets *); i++) {
         for (struct ud_packet *packet = LIST_FIRST(lists[i]), *next = NULL; packet; packet = next) {
@@ -46,6 +45,7 @@ void ud_link_destroy(struct ud_link *link, void (*release_region)(void *region))
     for (struct ud_waiting *waiting = STAILQ_FIRST(&link->spare_waitings), *next = NULL; waiting;
          waiting = next) {
         next = STAILQ_NEXT(waiting, queue);
+        free(waiting->copy.items);
         free(waiting);
     }
 }
@@ -66,7 +66,7 @@ static uint32_t weight_of(const struct ud_packet *packet)
 void ud_link_sent(struct ud_link *link, struct ud_packet *packet)
 {
     link->events++;
-    struct ud_peer *peer = link->peers[packet->to];
+    struct ud_peer *peer = packet->to;
     peer->weight -= weight_of(packet);
     if (weight_of(packet) == LARGE_WEIGHT && peer->large) {
         peer->large--;
@@ -106,7 +106,7 @@ static bool post(struct ud_link *link, struct ud_peer *peer, const struct ud_fra
     else if (!(packet = ud_packet_new(large ? UD_MAX_CHUNK : SMALL_PACKET)))
         return false;
 
-    packet->to = peer->process;
+    packet->to = peer;
     packet->size = (uint32_t)sizeof packet->envelope + length;
     packet->envelope = (struct ud_envelope){link->setup.job_key, frame->header};
     packet->loan = borrows ? frame->payload : (struct ud_payload){0};
@@ -127,17 +127,36 @@ static bool post(struct ud_link *link, struct ud_peer *peer, const struct ud_fra
     return false;
 }
 
+static uint32_t bytes_to_copy(const struct ud_frame *frame)
+{
+    return frame->payload.seal ? 0 : frame->header.length;
+}
+
+/* NULL if out of memory. */
+static struct ud_waiting *new_waiting(struct ud_link *link, const struct ud_frame *frame)
+{
+    struct ud_waiting *waiting = STAILQ_FIRST(&link->spare_waitings);
+    if (!waiting && (waiting = calloc(1, sizeof *waiting)))
+        STAILQ_INSERT_HEAD(&link->spare_waitings, waiting, queue);
+    uint32_t bytes = bytes_to_copy(frame);
+    if (!waiting || !UD_RESERVE(&waiting->copy, bytes))
+        return NULL;
+    STAILQ_REMOVE_HEAD(&link->spare_waitings, queue);
+    waiting->frame = *frame;
+    if (bytes)
+        waiting->frame.payload =
+            (struct ud_payload){.bytes = memcpy(waiting->copy.items, frame->payload.bytes, bytes)};
+    return waiting;
+}
+
 static void enqueue(struct ud_link *link, struct ud_peer *peer, const struct ud_frame *frame)
 {
     bool final = frame->header.flags & UD_FINAL;
-    struct ud_waiting *waiting = STAILQ_FIRST(&link->spare_waitings);
-    if (peer->waiting >= MAX_BACKLOG && !final)
+    bool fits = peer->waiting < MAX_BACKLOG && peer->copied + bytes_to_copy(frame) <= MAX_COPIED;
+    struct ud_waiting *waiting = fits || final ? new_waiting(link, frame) : NULL;
+    if (!waiting)
         return;
-    if (waiting)
-        STAILQ_REMOVE_HEAD(&link->spare_waitings, queue);
-    else if (!(waiting = malloc(sizeof *waiting)))
-        return;
-    waiting->frame = *frame;
+    peer->copied += bytes_to_copy(frame);
     if (final)
         STAILQ_INSERT_HEAD(&peer->backlog, waiting, queue);
     else
@@ -152,6 +171,7 @@ static void dequeue(struct ud_link *link, struct ud_peer *peer)
 {
     struct ud_waiting *waiting = STAILQ_FIRST(&peer->backlog);
     link->unposted_finals -= (waiting->frame.header.flags & UD_FINAL) != 0;
+    peer->copied -= bytes_to_copy(&waiting->frame);
     link->unsent--;
     STAILQ_REMOVE_HEAD(&peer->backlog, queue);
     STAILQ_INSERT_HEAD(&link->spare_waitings, waiting, queue);
@@ -159,14 +179,21 @@ static void dequeue(struct ud_link *link, struct ud_peer *peer)
         LIST_REMOVE(peer, backlogged);
 }
 
+static struct ud_peer *find_peer(const struct ud_link *link, uint32_t process)
+{
+    struct ud_entry *entry = ud_map_find(&link->peers, process, 0);
+    return entry ? UD_OWNER(entry, struct ud_peer, by_process) : NULL;
+}
+
 void ud_link_send(struct ud_link *link, uint32_t to, const struct ud_frame *frame)
 {
-    struct ud_peer *peer = link->peers[to];
+    struct ud_peer *peer = find_peer(link, to);
     if (!peer) {
-        if (!(peer = link->peers[to] = malloc(sizeof *peer)))
+        if (!(peer = malloc(sizeof *peer)))
             return;
         *peer = (struct ud_peer){.process = to};
         STAILQ_INIT(&peer->backlog);
+        ud_map_add(&link->peers, &peer->by_process, to, 0);
     }
     if ((peer->waiting || !post(link, peer, frame)) && !peer->forgotten)
         enqueue(link, peer, frame);
@@ -186,7 +213,8 @@ bool ud_link_poll(struct ud_link *link)
 
 void ud_link_forget(struct ud_link *link, uint32_t process)
 {
-    struct ud_peer *peer = link->peers[process];
+    struct ud_peer *peer = find_peer(link, process);
+    link->forgotten++;
     if (!peer)
         return;
     while (peer->waiting)

@@ -11,7 +11,6 @@ struct mpi_link {
     MPI_Comm comm;
     struct ud_packet *inbox[RECEIVES];
     uint64_t matched, arrived; /* those in between are being received, in inbox[i % RECEIVES] */
-    uint64_t posted[];         /* by process */
 };
 
 static MPI_Request *request_of(struct ud_packet *packet)
@@ -22,11 +21,8 @@ static MPI_Request *request_of(struct ud_packet *packet)
 static bool post(struct ud_link *link, struct ud_packet *packet)
 {
     struct mpi_link *mpi = (struct mpi_link *)link;
-    if (PMPI_Isend(&packet->envelope, (int)packet->size, MPI_BYTE, (int)packet->to, 0, mpi->comm,
-                   request_of(packet)) != MPI_SUCCESS)
-        return false;
-    mpi->posted[packet->to]++;
-    return true;
+    return !PMPI_Isend(&packet->envelope, (int)packet->size, MPI_BYTE, (int)packet->to->process, 0,
+                       mpi->comm, request_of(packet));
 }
 
 /* A receive from any source would spare the probe. But MPICH 5.0.2 on UCX hangs on those once small
@@ -80,32 +76,42 @@ static void destroy(struct mpi_link *mpi)
     free(mpi);
 }
 
+static void poll_until_done(struct ud_link *link, MPI_Request *request)
+{
+    for (int done = 0; !PMPI_Test(request, &done, MPI_STATUS_IGNORE) && !done; sched_yield())
+        poll_mpi(link);
+}
+
+/* MPI_Finalize wants every message received, even the duplicates that nobody needs. Messages match
+ * in order, so once a synchronous send to a peer is complete, that peer has matched all earlier
+ * ones. After the barrier, that holds for all processes. */
 static void close_mpi(struct ud_link *link, bool deaths)
 {
     struct mpi_link *mpi = (struct mpi_link *)link;
     if (deaths)
         return; /* the MPI may hold on to the buffers for ever */
-
-    /* MPI_Finalize wants every message received, even the duplicates that nobody needs. */
-    uint64_t due = 0;
-    MPI_Request counting = MPI_REQUEST_NULL;
     link->setup.deliver = discard;
-    PMPI_Ireduce_scatter_block(mpi->posted, &due, 1, MPI_UINT64_T, MPI_SUM, mpi->comm, &counting);
-    for (int counted = 0; !counted || mpi->arrived < due || !LIST_EMPTY(&link->under_way);
-         sched_yield()) {
-        PMPI_Test(&counting, &counted, MPI_STATUS_IGNORE);
-        poll_mpi(link);
+    MPI_Request request = MPI_REQUEST_NULL;
+    for (struct ud_entry *entry = NULL; (entry = ud_map_next(&link->peers, entry));) {
+        int peer = (int)UD_OWNER(entry, struct ud_peer, by_process)->process;
+        PMPI_Issend(NULL, 0, MPI_BYTE, peer, 0, mpi->comm, &request);
+        poll_until_done(link, &request);
     }
+    PMPI_Ibarrier(mpi->comm, &request);
+    poll_until_done(link, &request);
+    for (; mpi->arrived < mpi->matched || !LIST_EMPTY(&link->under_way); sched_yield())
+        poll_mpi(link);
     destroy(mpi);
 }
 
 struct ud_link *ud_mpi_open(const struct ud_link_setup *setup, MPI_Comm comm)
 {
     static const struct ud_carrier carrier = {post, poll_mpi, close_mpi};
-    struct mpi_link *mpi = calloc(1, sizeof *mpi + setup->processes * sizeof *mpi->posted);
+    struct mpi_link *mpi = calloc(1, sizeof *mpi);
     if (!mpi)
         return NULL;
-    bool whole = ud_link_init(&mpi->link, &carrier, setup);
+    ud_link_init(&mpi->link, &carrier, setup);
+    bool whole = true;
     for (int i = 0; i < RECEIVES; i++)
         whole &= (mpi->inbox[i] = ud_packet_new(UD_MAX_CHUNK)) != NULL;
     if (!whole) {

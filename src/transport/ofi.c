@@ -38,7 +38,6 @@ struct ofi_link {
     struct ud_packet *inbox[RECEIVES];
     bool expecting[RECEIVES];
     const struct ud_ofi_address *addresses;
-    fi_addr_t known[]; /* by process: 1 + its address, or 0 before the first send */
 };
 
 bool ud_has_fast_fabric(void)
@@ -73,10 +72,10 @@ static bool describe(struct ofi_link *ofi, struct ud_packet *packet, void **desc
 static bool post(struct ud_link *link, struct ud_packet *packet)
 {
     struct ofi_link *ofi = (struct ofi_link *)link;
-    fi_addr_t *known = &ofi->known[packet->to];
+    uint64_t *known = &packet->to->handle; /* 1 + the address */
     fi_addr_t address = *known - 1;
     if (!*known &&
-        fi_av_insert(ofi->av, ofi->addresses[packet->to].name, 1, &address, 0, NULL) != 1)
+        fi_av_insert(ofi->av, ofi->addresses[packet->to->process].name, 1, &address, 0, NULL) != 1)
         return false;
     *known = address + 1;
     /* Not fi_inject: a completion for each send is what bounds the queue to a stopped peer. */
@@ -111,7 +110,7 @@ static void complete(struct ofi_link *ofi, void *context, size_t size)
         return;
     }
     ud_link_arrived(&ofi->link, packet, size);
-    ofi->expecting[packet->to] = false;
+    ofi->expecting[packet->number] = false;
 }
 
 static void poll_ofi(struct ud_link *link)
@@ -252,7 +251,7 @@ static const char *bring_up(struct ofi_link *ofi, struct ud_ofi_wish wish,
     for (uint32_t i = 0; i < RECEIVES; i++) {
         if (!(ofi->inbox[i] = ud_packet_new(UD_MAX_CHUNK)))
             return "out of memory";
-        ofi->inbox[i]->to = i;
+        ofi->inbox[i]->number = i;
     }
     if (ofi->info->tx_attr->iov_limit > 1 && !(ofi->info->domain_attr->mr_mode & FI_MR_LOCAL))
         ofi->link.may_borrow = UD_MAX_LOANS;
@@ -268,11 +267,12 @@ struct ud_link *ud_ofi_open(const struct ud_link_setup *setup, struct ud_ofi_wis
                             struct ud_ofi_address *address, const char **why)
 {
     static const struct ud_carrier carrier = {post, poll_ofi, close_ofi};
-    struct ofi_link *ofi = calloc(1, sizeof *ofi + setup->processes * sizeof *ofi->known);
+    struct ofi_link *ofi = calloc(1, sizeof *ofi);
     *why = "out of memory";
     if (!ofi)
         return NULL;
-    if (ud_link_init(&ofi->link, &carrier, setup) && !(*why = bring_up(ofi, wish, address)))
+    ud_link_init(&ofi->link, &carrier, setup);
+    if (!(*why = bring_up(ofi, wish, address)))
         return &ofi->link;
     close_ofi(&ofi->link, false);
     return NULL;

@@ -56,16 +56,20 @@ static void ring_bell(struct ud_shm *shm, uint16_t mate)
     atomic_store_explicit(&reader->rung, true, memory_order_release);
 }
 
-static bool post_in_mailbox(struct ud_shm *shm, uint16_t to, const struct ud_header *header)
+static bool post_in_mailbox(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
 {
     struct home *home = shm->home;
+    if (frame->header.length > UD_SHM_LETTER)
+        return false;
     for (uint32_t i = 0; i < MAILBOXES; i++) {
         struct slot *box = &home->mailboxes[i];
         uint32_t reader = atomic_load_explicit(&box->stamp, memory_order_acquire);
         if (reader && !ud_shm_is_dead(shm, (uint16_t)(reader - 1)))
             continue;
         atomic_exchange(&box->stamp, 0); /* an evicted reader may yet wake up in mid-copy */
-        box->header = *header;
+        box->header = frame->header;
+        if (frame->header.length)
+            memcpy(home->letters[i], frame->payload.bytes, frame->header.length);
         atomic_store_explicit(&box->stamp, to + 1U, memory_order_release);
         if (i >= atomic_load_explicit(&home->mailboxes_used, memory_order_relaxed))
             atomic_store_explicit(&home->mailboxes_used, i + 1, memory_order_release);
@@ -80,7 +84,7 @@ void ud_shm_send(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
     struct home *home = shm->home;
     struct slot whole = {.to = to, .header = frame->header};
     uint32_t length = whole.header.length;
-    if (whole.header.flags & UD_FINAL && post_in_mailbox(shm, to, &frame->header))
+    if (whole.header.flags & UD_FINAL && post_in_mailbox(shm, to, frame))
         return;
     uint64_t line = shm->next;
     struct slot *slot = &home->ring[line % RING_LINES];
@@ -98,6 +102,8 @@ void ud_shm_send(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
     if (length > UD_SHM_INLINE) {
         whole.block.offset = (uint64_t)((const char *)frame->payload.bytes - shm->base);
         whole.block.sealed = frame->payload.sealed;
+    } else if (length && length < HEAD && !frame->payload.seal) {
+        memcpy(whole.bytes, frame->payload.bytes, length);
     } else if (length) {
         memcpy(whole.bytes, frame->payload.bytes, HEAD); /* no block is shorter */
         if (length > HEAD)
@@ -182,7 +188,8 @@ bool ud_shm_read_final(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame
         uint32_t own = shm->self + 1U;
         if (atomic_load_explicit(&box->stamp, memory_order_acquire) != own)
             continue;
-        *frame = (struct ud_frame){.header = box->header};
+        *frame = (struct ud_frame){box->header, {.bytes = shm->letter}};
+        memcpy(shm->letter, home->letters[i], ud_min(frame->header.length, UD_SHM_LETTER));
         if (atomic_compare_exchange_strong(&box->stamp, &own, 0))
             return true;
     }

@@ -88,12 +88,16 @@ void ud_shm_leave(struct ud_shm *shm)
     pthread_mutex_unlock(&shm->home->life);
 }
 
-bool ud_shm_is_dead(const struct ud_shm *shm, uint16_t mate)
+bool ud_shm_has_ended(const struct ud_shm *shm, uint16_t mate)
 {
     /* The mutex's futex word, as the kernel marks it. A trylock would have every mate write it. */
     const struct home *home = home_of(shm, mate);
-    return __atomic_load_n(&home->life.__data.__lock, __ATOMIC_ACQUIRE) & FUTEX_OWNER_DIED ||
-           atomic_load_explicit(&home->evicted, memory_order_relaxed);
+    return __atomic_load_n(&home->life.__data.__lock, __ATOMIC_ACQUIRE) & FUTEX_OWNER_DIED;
+}
+
+bool ud_shm_is_evicted(const struct ud_shm *shm, uint16_t mate)
+{
+    return atomic_load_explicit(&home_of(shm, mate)->evicted, memory_order_relaxed);
 }
 
 void ud_shm_evict(struct ud_shm *shm, uint16_t mate)

@@ -47,6 +47,7 @@ struct home {
     /* UD_FINAL frames wait here, where no lap overwrites them. The stamp is 1 + the reader until it
      * has read. */
     struct slot mailboxes[MAILBOXES];
+    char letters[MAILBOXES][UD_SHM_LETTER]; /* their payloads */
 };
 
 struct ud_shm {
@@ -63,7 +64,9 @@ struct ud_shm {
     int64_t trend_at_miss;
     bool held_back;
 
-    uint64_t cursor[]; /* by mate */
+    alignas(
+        16) char letter[UD_SHM_LETTER]; /* the payload of the UD_FINAL frame that was read last */
+    uint64_t cursor[];                  /* by mate */
 };
 
 static inline struct home *home_of(const struct ud_shm *shm, uint16_t mate)

@@ -18,6 +18,9 @@ enum { UD_BLOCK_PREFIX = 64 };
 /* The bytes of a ring, and of the largest payload that is copied into it. */
 enum { UD_SHM_RING = 1 << 20, UD_SHM_INLINE = 2048 };
 
+/* The largest payload that a UD_FINAL frame can take into a mailbox. */
+enum { UD_SHM_LETTER = 1024 };
+
 struct ud_shm;
 
 /* Mate 0 creates the segment, and all open it while that one has it open. It has no name in any
@@ -30,13 +33,15 @@ void ud_shm_close(struct ud_shm *shm);
 
 void *ud_shm_window(const struct ud_shm *shm);
 
-/* The payload must be a block of the window. */
+/* A payload larger than UD_SHM_INLINE must be a block of the window. A UD_FINAL frame goes to a
+ * mailbox, which is not overwritten until it has been read, if one is free and large enough. */
 void ud_shm_send(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame);
 
 /* The next frame from `mate` that is for this process or for all. */
 bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame);
 
-/* The same for UD_FINAL frames, which come with the bell. */
+/* The same for UD_FINAL frames, which come with the bell. The payload is valid until the next call.
+ */
 bool ud_shm_read_final(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame);
 
 /* Call while waiting for `length` bytes from `mate`: they then come with their header, not after.
@@ -56,9 +61,17 @@ void ud_shm_answer_bell(struct ud_shm *shm, void (*drain)(void *context, uint16_
 void ud_shm_join(struct ud_shm *shm);
 void ud_shm_leave(struct ud_shm *shm);
 
-/* True once a mate has ended without leaving, or has been evicted. */
-bool ud_shm_is_dead(const struct ud_shm *shm, uint16_t mate);
+/* True once a mate has ended without leaving. */
+bool ud_shm_has_ended(const struct ud_shm *shm, uint16_t mate);
+
+/* The mark is for the mate itself to find, should it wake up. */
 void ud_shm_evict(struct ud_shm *shm, uint16_t mate);
+bool ud_shm_is_evicted(const struct ud_shm *shm, uint16_t mate);
+
+static inline bool ud_shm_is_dead(const struct ud_shm *shm, uint16_t mate)
+{
+    return ud_shm_has_ended(shm, mate) || ud_shm_is_evicted(shm, mate);
+}
 
 /* A sign of life that no lap can lose: a mate's pulse changes whenever it beats. */
 void ud_shm_beat(struct ud_shm *shm);

@@ -8,11 +8,14 @@ static struct ud_link *links[LINKS];
 static struct ud_ofi_address addresses[LINKS];
 static uint64_t delivered;
 static ud_position last;
+static char last_byte;
 
 static void deliver(void *context, const struct ud_frame *frame)
 {
     (void)context;
     delivered++;
+    if (frame->header.length)
+        last_byte = *(const char *)frame->payload.bytes;
     last = frame->header.position;
 }
 
@@ -53,6 +56,20 @@ Test(ofi, foreign_and_malformed_frames_are_dropped_and_counted)
     while (delivered + links[0]->refused < 4)
         poll_all();
     cr_assert_eq(delivered, 1);
+}
+
+Test(ofi, a_payload_without_a_seal_is_copied_when_it_has_to_wait)
+{
+    enum { SENT = 100 };
+    char byte = 0;
+    struct ud_frame frame = {sound, {&byte}};
+    frame.header.length = 1;
+    for (byte = 1; byte <= SENT; byte++)
+        ud_link_send(links[0], 1, &frame);
+    cr_assert_gt(links[0]->unsent, 0);
+    while (delivered < SENT)
+        poll_all();
+    cr_assert_eq(last_byte, SENT);
 }
 
 Test(ofi, a_peer_that_never_reads_holds_up_no_other_and_takes_bounded_memory)

@@ -127,6 +127,16 @@ Test(shm, a_lapped_reader_gets_the_latest_frames_and_every_final_one)
     cr_assert(ud_shm_read_final(mates[1], 0, &frame) && !ud_shm_read_final(mates[1], 0, &frame));
 }
 
+Test(shm, a_final_frame_keeps_its_payload_while_the_ring_laps)
+{
+    struct ud_frame frame = {{.flags = UD_FINAL, .length = UD_SHM_LETTER}, {payload_for(7)}};
+    ud_shm_send(mates[0], 1, &frame);
+    for (ud_position position = 1; position <= 5000; position++)
+        send(0, 2, position, 0);
+    cr_assert(ud_shm_read_final(mates[1], 0, &frame) && frame.header.length == UD_SHM_LETTER);
+    cr_assert_arr_eq(frame.payload.bytes, payload_for(7), UD_SHM_LETTER);
+}
+
 Test(shm, an_old_payload_is_never_taken_for_a_frame)
 {
     enum { LINES = UD_SHM_RING / LINE };
