@@ -20,8 +20,7 @@
 
 #include "src/engine/store.h"
 #include "src/plan/plan.h"
-
-enum ud_fault { UD_OK, UD_ROOT_DEAD, UD_EVICTED, UD_TRUNCATED, UD_DISAGREED, UD_NO_MEMORY };
+#include "src/wire/fault.h"
 
 /* One broadcast. The caller fills in the first five fields, and owns it again once it is `done`. */
 struct ud_transfer {

@@ -1,0 +1,281 @@
+/* A lane numbers its operations, tells their callers how they have ended, and lets go of them once
+ * they are stable. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/collective/op.h"
+
+/* A rooted operation tells a rank nothing of how far the others are, and neither does one that had
+ * hundreds unfinished before it. So every so often a lane puts in a checkpoint: a barrier that each
+ * rank enters once it has finished all before it. */
+enum { CHECKPOINT_WEIGHT = 1024, ROOTED_WEIGHT = CHECKPOINT_WEIGHT / 16 };
+
+/* A rank may leave a rooted operation this far ahead of its first unfinished one, which bounds what
+ * it keeps for a slow peer. */
+enum { MOST_LEAD = 24 };
+
+static bool is_rooted(enum ud_operation operation)
+{
+    return operation == UD_REDUCE || operation >= UD_GATHER;
+}
+
+void ud_lane_open(struct ud_lane *lane, struct ud_collective *collective, struct ud_team *team,
+                  struct ud_key key)
+{
+    *lane = (struct ud_lane){.collective = collective,
+                             .team = team,
+                             .key = key,
+                             .ops = lane->first_ops,
+                             .mask = sizeof lane->first_ops / sizeof(struct ud_op *) - 1};
+    ud_map_add(&collective->lanes, &lane->entry, key.communicator, key.request);
+    LIST_INSERT_HEAD(&team->lanes, lane, siblings);
+}
+
+static bool widen(struct ud_lane *lane, uint32_t size)
+{
+    struct ud_op **ops = malloc(size * sizeof(struct ud_op *));
+    if (!ops)
+        return false;
+    for (uint32_t number = lane->stable; number != lane->next; number++)
+        ops[number & (size - 1)] = lane->ops[number & lane->mask];
+    if (lane->ops != lane->first_ops)
+        free((void *)lane->ops);
+    lane->ops = ops;
+    lane->mask = size - 1;
+    return true;
+}
+
+/* NULL if out of memory. */
+static inline struct ud_op *add_op(struct ud_lane *lane, const struct ud_task *task)
+{
+    if (lane->next - lane->stable > lane->mask && !widen(lane, 2 * (lane->mask + 1)))
+        return NULL;
+    struct ud_op *op = ud_pool_take(&lane->collective->pool, sizeof *op);
+    if (!op)
+        return NULL;
+    memset(&op->receipt, 0, offsetof(struct ud_op, cursors) - offsetof(struct ud_op, receipt));
+    ud_describe_op(op, lane, task);
+    op->number = lane->next++;
+    op->behind = (uint8_t)ud_min(op->number - lane->finished, UD_FAR_BEHIND);
+    lane->used = true;
+    return lane->ops[op->number & lane->mask] = op;
+}
+
+static struct ud_op *add_barrier(struct ud_lane *lane, enum ud_parting parting)
+{
+    return add_op(
+        lane, &(struct ud_task){
+                  .operation = UD_BARRIER, .goes_on = true, .parting = parting, .root = UD_NOBODY});
+}
+
+static void deliver(struct ud_op *op)
+{
+    /* The lack of a part is an error only where a result is due. */
+    bool is_spared = op->fault == UD_PART_DEAD && ud_is_rooted(op) && !ud_is_root(op);
+    *op->receipt = (struct ud_receipt){true, is_spared ? UD_OK : op->fault, op->missing, NULL};
+    op->receipt = NULL;
+    op->task.slots = NULL;
+    op->lane->pending--;
+}
+
+void ud_deliver_if_due(struct ud_op *op)
+{
+    if (op && op->ended && op->receipt &&
+        (op->fault || !ud_is_rooted(op) || (int32_t)(op->number - op->lane->finished) < MOST_LEAD))
+        deliver(op);
+}
+
+static inline void stabilize(struct ud_lane *lane, uint32_t stable)
+{
+    for (; (int32_t)(lane->stable - stable) < 0; lane->stable++)
+        ud_free_op(lane->ops[lane->stable & lane->mask]);
+}
+
+static void drop_ops(struct ud_lane *lane)
+{
+    stabilize(lane, lane->next);
+    lane->finished = lane->next;
+}
+
+void ud_drop_lane(struct ud_lane *lane)
+{
+    struct ud_collective *collective = lane->collective;
+    if (lane->farewell)
+        ud_drop_lane(lane->farewell);
+    drop_ops(lane);
+    ud_map_remove(&collective->lanes, &lane->entry);
+    LIST_REMOVE(lane, siblings);
+    ud_release_script(lane->script);
+    collective->pool.promised -= lane->promised;
+    if (lane->ops != lane->first_ops)
+        free((void *)lane->ops);
+    if (lane->departing)
+        ud_pool_give(&collective->pool, lane);
+    else
+        collective->host->closed(lane);
+}
+
+/* Moves past the operations that have ended, and starts a checkpoint that has waited for them. */
+static inline void catch_up(struct ud_lane *lane)
+{
+    while (lane->finished != lane->next) {
+        struct ud_op *op = lane->ops[lane->finished & lane->mask];
+        if (op->phase == UD_GATED) {
+            op->behind = 0;
+            ud_conclude(op, ud_begin_op(op));
+        }
+        if (!op->ended)
+            return;
+        lane->finished++;
+        ud_deliver_if_due(op);
+        ud_deliver_if_due(ud_op_numbered(lane, lane->finished + MOST_LEAD - 1));
+        if (op->behind != UD_FAR_BEHIND)
+            stabilize(lane, op->number - op->behind);
+    }
+}
+
+/* `farewell` is the lane of the two partings. Without the memory for them, or for the lane itself,
+ * the departing lane stays until the end of the job. */
+static void part(struct ud_lane *farewell)
+{
+    for (catch_up(farewell); farewell->finished == farewell->next; catch_up(farewell)) {
+        const struct ud_op *latest = ud_op_numbered(farewell, farewell->next - 1);
+        if (latest && latest->fault)
+            return;
+        if (latest && latest->task.parting == UD_SECOND_PARTING) {
+            ud_drop_lane(farewell->departing);
+            return;
+        }
+        if (latest)
+            drop_ops(farewell->departing);
+        if (!add_barrier(farewell, latest ? UD_SECOND_PARTING : UD_FIRST_PARTING))
+            return;
+    }
+}
+
+/* Ranks that have met an error may have made different numbers of calls. So the partings have a
+ * lane of their own. */
+static void depart(struct ud_lane *lane)
+{
+    if (lane->fault || !lane->used || lane->team->roster->live == 1) {
+        ud_drop_lane(lane);
+        return;
+    }
+    if (lane->farewell || !(lane->farewell = ud_pool_take(&lane->collective->pool, sizeof *lane)))
+        return;
+    ud_lane_open(lane->farewell, lane->collective, lane->team,
+                 (struct ud_key){lane->key.communicator, lane->key.request | UD_FAREWELL_LANE});
+    lane->farewell->departing = lane;
+    part(lane->farewell);
+}
+
+void ud_update_lane(struct ud_lane *lane, struct ud_op *ended)
+{
+    if (lane->departing) {
+        part(lane);
+        return;
+    }
+    ud_deliver_if_due(ended);
+    catch_up(lane);
+    if (lane->closing && !lane->pending)
+        depart(lane);
+}
+
+static void fail(struct ud_lane *lane, enum ud_fault fault)
+{
+    if (!lane->fault)
+        lane->fault = (uint8_t)fault;
+    for (uint32_t number = lane->stable; number != lane->next; number++) {
+        struct ud_op *op = lane->ops[number & lane->mask];
+        ud_conclude(op, lane->fault);
+        if (op->receipt)
+            deliver(op);
+    }
+    drop_ops(lane);
+}
+
+void ud_lane_fail(struct ud_lane *lane, enum ud_fault fault)
+{
+    fail(lane, fault);
+    ud_update_lane(lane, NULL);
+}
+
+/* Without a record of the operation this rank could not keep its place among the others, so the
+ * lane fails if there is no memory for one. `refused` is the fault of an operation that is not to
+ * run, or UD_GOING. */
+static inline void start(struct ud_lane *lane, const struct ud_task *task,
+                         struct ud_receipt *receipt, int refused)
+{
+    struct ud_op *op = lane->fault ? NULL : add_op(lane, task);
+    if (!op) {
+        fail(lane, UD_NO_MEMORY);
+        *receipt = (struct ud_receipt){true, lane->fault, 0, NULL};
+        return;
+    }
+    *receipt = (struct ud_receipt){.op = op};
+    op->receipt = receipt;
+    lane->pending++;
+    bool has_ended = ud_conclude(op, refused == UD_GOING ? ud_begin_op(op) : refused);
+
+    lane->since_checkpoint += is_rooted(task->operation) ? ROOTED_WEIGHT : 1;
+    bool is_checkpoint_due = lane->since_checkpoint >= CHECKPOINT_WEIGHT;
+    if (is_checkpoint_due) {
+        lane->since_checkpoint = 0;
+        if (!add_barrier(lane, UD_NOT_PARTING))
+            fail(lane, UD_NO_MEMORY);
+    }
+    if (!lane->fault && (has_ended || is_checkpoint_due))
+        ud_update_lane(lane, op);
+    if (!TAILQ_EMPTY(&lane->collective->losers))
+        ud_ask_for_losses(lane->collective);
+}
+
+void ud_lane_start(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt)
+{
+    start(lane, task, receipt, UD_GOING);
+}
+
+void ud_lane_refuse(struct ud_lane *lane, enum ud_operation operation)
+{
+    struct ud_receipt receipt;
+    start(lane, &(struct ud_task){.operation = operation, .root = UD_NOBODY}, &receipt,
+          UD_TRUNCATED);
+}
+
+void ud_lane_close(struct ud_lane *lane)
+{
+    lane->closing = true;
+    ud_update_lane(lane, NULL);
+}
+
+/* The most that one run keeps in the pool: for each slice under way, its work area and a message
+ * for each send. A block can be twice as large as what it holds. */
+static size_t memory_for_run(struct ud_op *op)
+{
+    const struct ud_script *script = op->script;
+    size_t bytes = (size_t)script->work_count * op->course.slice;
+    op->phase = UD_MOVING;
+    for (const struct ud_step *step = script->steps; step < script->steps + script->step_count;
+         step++)
+        bytes += sizeof(struct ud_early) + ud_step_length(op, step, 0);
+    return 2 * (sizeof *op + ud_min(op->slices, UD_DEPTH) * bytes +
+                2 * ud_min(op->result_size, UD_MAX_CHUNK));
+}
+
+bool ud_lane_prepare(struct ud_lane *lane, const struct ud_task *task)
+{
+    struct ud_op op = {0};
+    ud_describe_op(&op, lane, task);
+    if (ud_is_rooted(&op) && ud_is_dead(lane->team->roster, task->root))
+        return true;
+    op.script = ud_script_for(lane, ud_outline_of(&op));
+    op.barrier = ud_barrier_for(lane->team);
+    size_t bytes = op.script && op.barrier ? 2 * memory_for_run(&op) : 0;
+    ud_release_script(op.script);
+    ud_release_script(op.barrier);
+    if (!bytes || (ud_is_rooted(&op) && !widen(lane, 4 * CHECKPOINT_WEIGHT / ROOTED_WEIGHT)) ||
+        !ud_pool_promise(&lane->collective->pool, bytes))
+        return false;
+    lane->promised = bytes;
+    return true;
+}

@@ -1,0 +1,102 @@
+/* Which pattern an operation follows, and how finely it is sliced. */
+#include "src/plan/script.h"
+
+enum {
+    /* Between cores, a message of this size fits the first-level cache and hides its own latency.
+     */
+    NODE_MESSAGE = 32 * 1024,
+    LINK_MESSAGE = UD_LARGEST_MESSAGE / 4, /* the least that hides a network's overhead */
+    /* From here on, splitting saves more in bytes than it costs in messages. */
+    NODE_SPLIT = 8 * 1024,
+    LINK_SPLIT = 32 * 1024,
+    LARGEST_SLICE = 4 * UD_LARGEST_MESSAGE, /* of a reduction, in which many ranks have a share */
+    ALL_SLICES = 2 << 20,                   /* of a gather: one slice of every part */
+    RELAYED_PART = 2048, /* a larger one goes straight to its place, not through other ranks */
+};
+
+static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
+{
+    return ud_min(ud_max(value, low), high);
+}
+
+static uint8_t size_class_of(uint64_t bytes)
+{
+    return bytes <= UD_SMALL_PAYLOAD ? 0 : (uint8_t)(64 - __builtin_clzll(bytes - 1));
+}
+
+/* Whether a rank can keep the result and its messages until the next operation shows that all have
+ * them. That costs a copy, where a commit costs a trip. Of two ranks, neither needs the copy. */
+static bool can_keep(const struct ud_problem *problem, uint64_t slice)
+{
+    uint64_t limit = problem->nodes > 1    ? UD_LARGEST_MESSAGE
+                     : problem->ranks == 2 ? 2 * NODE_MESSAGE
+                                           : NODE_SPLIT;
+    return (problem->ranks == 2 ? problem->largest : problem->total) <= limit &&
+           problem->largest <= UD_DEPTH * slice;
+}
+
+static struct ud_course reduction(const struct ud_problem *problem)
+{
+    bool rooted = problem->operation == UD_REDUCE;
+    uint64_t size = problem->largest;
+    bool splits = problem->ranks > 2 && !problem->ordered &&
+                  size > (problem->nodes > 1 || rooted ? LINK_SPLIT : NODE_SPLIT);
+    uint64_t slice = size;
+    if (splits || size > NODE_MESSAGE) {
+        /* Cut at whole elements, a share may come out one element too long for a message. */
+        bool is_fine = problem->element <= UD_MAX_CHUNK - UD_LARGEST_MESSAGE;
+        uint64_t most = splits && is_fine && (problem->nodes == 1 || problem->nodes > 8)
+                            ? LARGEST_SLICE
+                            : UD_LARGEST_MESSAGE;
+        uint64_t sharers = !splits ? 1 : problem->nodes > 1 ? problem->nodes : problem->ranks;
+        slice = problem->nodes > 1 ? clamp(size / 4, LINK_MESSAGE * sharers, most)
+                                   : ud_min(NODE_MESSAGE * sharers, most);
+        slice = ud_max(ud_min(slice, size) / problem->element, 1) * problem->element;
+    }
+    return (struct ud_course){.pattern = (uint8_t)((rooted ? UD_COLLECT : UD_EXCHANGE) + splits),
+                              .size_class = size_class_of(slice),
+                              .committed = rooted ? size > UD_SMALL_PART || problem->by_caller
+                                                  : !can_keep(problem, slice),
+                              .slice = (uint32_t)slice};
+}
+
+static uint32_t slice_of_each(const struct ud_problem *problem, uint32_t least)
+{
+    uint32_t most = problem->nodes > 1 ? UD_LARGEST_MESSAGE / 2 : NODE_MESSAGE;
+    return problem->ranks <= ALL_SLICES / most
+               ? most
+               : (uint32_t)ud_max(ALL_SLICES / problem->ranks, least);
+}
+
+static struct ud_course allgather(const struct ud_problem *problem)
+{
+    uint32_t slice = (uint32_t)ud_min(slice_of_each(problem, 64), problem->largest);
+    return (struct ud_course){UD_CIRCULATE, size_class_of(slice), !can_keep(problem, slice),
+                              .slice = slice};
+}
+
+/* Only the root knows the sizes of uneven parts, so they cannot enter into the choice. */
+static struct ud_course gather_or_scatter(const struct ud_problem *problem)
+{
+    bool gathers = problem->operation == UD_GATHER;
+    if (!problem->uneven && problem->nodes > 1 && problem->ranks > 3 &&
+        problem->largest <= RELAYED_PART && problem->largest <= slice_of_each(problem, 64))
+        return (struct ud_course){gathers ? UD_TREE_GATHER : UD_TREE_SCATTER,
+                                  size_class_of(problem->largest),
+                                  .slice = (uint32_t)problem->largest};
+    return (struct ud_course){gathers ? UD_DIRECT_GATHER : UD_DIRECT_SCATTER,
+                              .slice = slice_of_each(problem, 4096)};
+}
+
+struct ud_course ud_choose_course(struct ud_problem problem)
+{
+    problem.element <<= problem.miniature;
+    problem.largest <<= problem.miniature;
+    problem.total <<= problem.miniature;
+    struct ud_course course = problem.operation <= UD_ALLREDUCE   ? reduction(&problem)
+                              : problem.operation == UD_ALLGATHER ? allgather(&problem)
+                                                                  : gather_or_scatter(&problem);
+    course.small_part = (uint32_t)ud_min(UD_SMALL_PART, course.slice) >> problem.miniature;
+    course.slice >>= problem.miniature;
+    return course;
+}

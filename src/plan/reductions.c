@@ -1,0 +1,287 @@
+/* The scripts of reductions and the barrier. A job on several nodes reduces each node to its
+ * leader, then across the leaders, and writes the result once for each node. */
+#include <stdlib.h>
+
+#include "src/plan/writer.h"
+
+static const struct ud_range whole = {0, 1, 1};
+
+static void send_to(struct ud_writer *writer, const struct ud_party *party, uint32_t member,
+                    uint16_t tag, struct ud_range range)
+{
+    ud_put_send(writer, party, &member, 1, tag, writer->value, range);
+}
+
+/* Takes or adds a member's message. What this rank has is in the area for sums from then on. */
+static void get(struct ud_writer *writer, enum ud_action action, const struct ud_party *party,
+                uint32_t member, uint16_t tag, struct ud_range range)
+{
+    ud_put(writer, (struct ud_step){action, writer->value, writer->sum, tag, .range = range},
+           member == party->self ? UD_NOBODY : ud_rank_in(party, member));
+    writer->value = writer->sum;
+}
+
+static void copy(struct ud_writer *writer, uint8_t from, uint8_t to, struct ud_range range)
+{
+    if (from != to)
+        ud_put(writer, (struct ud_step){UD_COPY, from, to, .range = range}, UD_NOBODY);
+}
+
+/* The radices of an exchange. Their product, the `core`, may fall short of the party's size; the
+ * other members then go through a neighbour, at the cost of two more trips. */
+struct rounds {
+    uint32_t radix, even; /* so many rounds of the best radix */
+    uint32_t last[2];
+    uint32_t core;
+};
+
+static struct rounds choose_rounds(const struct ud_writer *writer, const struct ud_party *party)
+{
+    enum { WIDEST = 2 * UD_MAX_RADIX };
+    uint32_t radix = ud_best_radix(writer, party);
+    ud_time time[WIDEST + 1];
+    for (uint32_t i = 1; i <= WIDEST; i++)
+        time[i] = ud_round_time(writer, party, i);
+    struct rounds best = {0};
+    ud_time least = UD_NEVER;
+    for (uint32_t even = 0, power = 1; power <= party->size; even++, power *= radix) {
+        uint32_t rest = party->size / power;
+        for (uint32_t a = 1; a <= ud_min(rest, WIDEST) && rest <= 2 * WIDEST * WIDEST; a++) {
+            for (uint32_t b = 1; b <= a && a * b <= rest; b++) {
+                uint32_t core = power * a * b;
+                ud_time total =
+                    even * time[radix] + time[a] + time[b] + (core < party->size ? 2 * time[2] : 0);
+                if (2 * core >= party->size && total < least) {
+                    best = (struct rounds){radix, even, {a, b}, core};
+                    least = total;
+                }
+            }
+        }
+    }
+    return best;
+}
+
+/* All of a group combine its values from left to right, so that they get the same bits. */
+static void swap_in_group(struct ud_writer *writer, const struct ud_party *party,
+                          const uint32_t *members, uint32_t size, uint32_t own, uint16_t tag)
+{
+    uint32_t others[2 * UD_MAX_RADIX];
+    for (uint32_t i = 1; i < size; i++) /* in turn, so that no member is everybody's last */
+        others[i - 1] = members[(own + i) % size];
+    ud_put_send(writer, party, others, size - 1, tag, writer->value, whole);
+    if (own > 0)
+        get(writer, own == 1 ? UD_ADD_BEFORE : UD_TAKE, party, members[0], tag, whole);
+    for (uint32_t i = 1; i < size; i++)
+        if (i != own || own > 1)
+            get(writer, UD_ADD_AFTER, party, members[i], tag, whole);
+}
+
+static void exchange(struct ud_writer *writer, const struct ud_party *party,
+                     enum ud_stage_tag stage)
+{
+    enum { INTO_CORE = 30, OUT_OF_CORE };
+    struct rounds rounds = choose_rounds(writer, party);
+    uint32_t pairs = party->size - rounds.core; /* the first members, of which the even stay */
+    bool is_paired = party->self < 2 * pairs;
+    if (is_paired && party->self % 2) {
+        send_to(writer, party, party->self - 1, ud_tag(stage, INTO_CORE), whole);
+        get(writer, UD_TAKE, party, party->self - 1, ud_tag(stage, OUT_OF_CORE), whole);
+        return;
+    }
+    if (is_paired)
+        get(writer, UD_ADD_AFTER, party, party->self + 1, ud_tag(stage, INTO_CORE), whole);
+    uint32_t index = is_paired ? party->self / 2 : party->self - pairs;
+    for (uint32_t round = 0, stride = 1; stride < rounds.core; round++) {
+        uint32_t radix = round < rounds.even ? rounds.radix : rounds.last[round - rounds.even];
+        uint32_t own = index / stride % radix;
+        uint32_t members[2 * UD_MAX_RADIX];
+        for (uint32_t i = 0; i < radix; i++) {
+            uint32_t other = index + (i - own) * stride;
+            members[i] = other < pairs ? 2 * other : other + pairs;
+        }
+        swap_in_group(writer, party, members, radix, own, ud_tag(stage, round));
+        stride *= radix;
+    }
+    if (is_paired)
+        send_to(writer, party, party->self + 1, ud_tag(stage, OUT_OF_CORE), whole);
+}
+
+static void collect(struct ud_writer *writer, const struct ud_party *party, enum ud_stage_tag stage)
+{
+    struct ud_edges edges;
+    ud_tree_edges(party, ud_best_radix(writer, party), &edges);
+    for (const struct ud_edge *child = edges.children; child < edges.children + edges.child_count;
+         child++)
+        get(writer, child->first > party->self ? UD_ADD_AFTER : UD_ADD_BEFORE, party, child->member,
+            ud_tag(stage, child->round), whole);
+    if (edges.parent.member != UD_NOBODY)
+        send_to(writer, party, edges.parent.member, ud_tag(stage, edges.parent.round), whole);
+}
+
+static struct ud_range shares_of(const struct ud_party *party, uint32_t first, uint32_t count)
+{
+    return (struct ud_range){first % party->size, count, party->size};
+}
+
+/* On a node, all write each other's shares at once: one trip, and each byte is copied once. */
+static void scatter_sums_on_node(struct ud_writer *writer)
+{
+    const struct ud_party *node = &writer->node;
+    uint16_t tag = ud_tag(UD_NODE_IN, 0);
+    for (uint32_t i = 1; i < node->size; i++)
+        send_to(writer, node, (node->self + i) % node->size, tag,
+                shares_of(node, node->self + i, 1));
+    for (uint32_t i = node->size - 1; i; i--)
+        get(writer, UD_ADD_AFTER, node, (node->self + i) % node->size, tag,
+            shares_of(node, node->self, 1));
+}
+
+static void take_node_shares(struct ud_writer *writer)
+{
+    const struct ud_party *node = &writer->node;
+    for (uint32_t i = 1; i < node->size; i++)
+        get(writer, UD_TAKE, node, (node->self + i) % node->size, ud_tag(UD_NODE_SHARES, 0),
+            shares_of(node, node->self + i, 1));
+}
+
+static void reduce_node(struct ud_writer *writer, bool splits)
+{
+    const struct ud_party *node = &writer->node;
+    if (!splits || node->size <= 2) {
+        collect(writer, node, UD_NODE_IN);
+        return;
+    }
+    scatter_sums_on_node(writer);
+    if (node->self == node->head)
+        take_node_shares(writer);
+    else
+        send_to(writer, node, node->head, ud_tag(UD_NODE_SHARES, 0),
+                shares_of(node, node->self, 1));
+}
+
+static void allreduce_node(struct ud_writer *writer, bool splits)
+{
+    const struct ud_party *node = &writer->node;
+    if (!splits || node->size <= 2) {
+        exchange(writer, node, UD_NODE_IN);
+        return;
+    }
+    scatter_sums_on_node(writer);
+    ud_put_send_to_node(writer, ud_tag(UD_NODE_SHARES, 0), writer->value,
+                        shares_of(node, node->self, 1));
+    take_node_shares(writer);
+}
+
+/* Each leader ends with the sum of its own share, having sent all others' once. */
+static void scatter_sums_across(struct ud_writer *writer, const struct ud_skip *rounds,
+                                uint32_t count)
+{
+    const struct ud_party *party = &writer->leaders;
+    if (party->size % 2) /* the first round adds to all of this rank's half but one share */
+        copy(writer, writer->value, writer->sum,
+             shares_of(party, party->self + party->size / 2, 1));
+    for (uint32_t round = 0; round < count; round++) {
+        uint32_t ahead = party->self + rounds[round].skip;
+        uint32_t behind = party->self + party->size - rounds[round].skip;
+        uint16_t tag = ud_tag(UD_ACROSS, round);
+        send_to(writer, party, ahead % party->size, tag,
+                shares_of(party, ahead, rounds[round].count));
+        get(writer, UD_ADD_AFTER, party, behind % party->size, tag,
+            shares_of(party, party->self, rounds[round].count));
+    }
+}
+
+static void circulate_shares(struct ud_writer *writer, const struct ud_skip *rounds, uint32_t count)
+{
+    const struct ud_party *party = &writer->leaders;
+    for (uint32_t round = count; round--;) {
+        uint32_t ahead = party->self + rounds[round].skip;
+        uint32_t behind = party->self + party->size - rounds[round].skip;
+        uint16_t tag = ud_tag(UD_ACROSS_SHARES, round);
+        send_to(writer, party, behind % party->size, tag,
+                shares_of(party, party->self, rounds[round].count));
+        get(writer, UD_TAKE, party, ahead % party->size, tag,
+            shares_of(party, ahead, rounds[round].count));
+    }
+}
+
+static void collect_shares(struct ud_writer *writer)
+{
+    const struct ud_party *party = &writer->leaders;
+    struct ud_edges edges;
+    ud_tree_edges(party, 2, &edges);
+    for (const struct ud_edge *child = edges.children; child < edges.children + edges.child_count;
+         child++)
+        get(writer, UD_TAKE, party, child->member, ud_tag(UD_ACROSS_SHARES, child->round),
+            shares_of(party, child->first, child->count));
+    if (edges.parent.member != UD_NOBODY)
+        send_to(writer, party, edges.parent.member, ud_tag(UD_ACROSS_SHARES, edges.parent.round),
+                shares_of(party, edges.parent.first, edges.parent.count));
+}
+
+static void reduce_across(struct ud_writer *writer, bool rooted, bool splits)
+{
+    if (!splits || writer->leaders.size <= 2) {
+        (rooted ? collect : exchange)(writer, &writer->leaders, UD_ACROSS);
+        return;
+    }
+    struct ud_skip rounds[32];
+    uint32_t count = ud_circulant_rounds(writer->leaders.size, rounds);
+    scatter_sums_across(writer, rounds, count);
+    if (rooted)
+        collect_shares(writer);
+    else
+        circulate_shares(writer, rounds, count);
+}
+
+static void reduce_by_place(struct ud_writer *writer, bool rooted, bool splits)
+{
+    if (!rooted && writer->leaders.size == 1) {
+        allreduce_node(writer, splits);
+        return;
+    }
+    bool leads = writer->leaders.self != UD_NOBODY;
+    reduce_node(writer, splits);
+    if (leads)
+        reduce_across(writer, rooted, splits);
+    if (!rooted && leads)
+        ud_put_send_to_node(writer, ud_tag(UD_NODE_OUT, 0), writer->value, whole);
+    else if (!rooted)
+        get(writer, UD_TAKE, &writer->node, writer->node.head, ud_tag(UD_NODE_OUT, 0), whole);
+}
+
+/* An operator that is not commutative leaves no freedom to follow the placement. */
+static void reduce_in_rank_order(struct ud_writer *writer, bool rooted)
+{
+    const struct ud_roster *roster = writer->roster;
+    uint32_t *ranks = malloc(roster->live * sizeof *ranks);
+    struct ud_party party = {ranks, .head = UD_NOBODY, .head_rank = writer->outline.root};
+    writer->broken |= !ranks;
+    for (uint32_t rank = 0; ranks && rank < roster->size; rank++) {
+        party.self = rank == writer->rank ? party.size : party.self;
+        party.head = rooted && rank == party.head_rank ? party.size : party.head;
+        if (!ud_is_dead(roster, rank))
+            ranks[party.size++] = rank;
+    }
+    if (ranks)
+        (rooted ? collect : exchange)(writer, &party, UD_ACROSS);
+    free(ranks);
+}
+
+void ud_write_reduction(struct ud_writer *writer)
+{
+    uint8_t pattern = writer->outline.pattern;
+    bool rooted = pattern >= UD_COLLECT;
+    bool has_output = !rooted || writer->rank == writer->outline.root;
+    writer->sum = has_output && !writer->outline.staged ? UD_OUTPUT : UD_WORK;
+    writer->value = writer->outline.staged ? UD_WORK : UD_INPUT;
+    copy(writer, UD_INPUT, writer->value, whole);
+    if (writer->outline.ordered)
+        reduce_in_rank_order(writer, rooted);
+    else
+        reduce_by_place(writer, rooted,
+                        pattern == UD_SPLIT_EXCHANGE || pattern == UD_SPLIT_COLLECT);
+    if (has_output)
+        copy(writer, writer->value, UD_OUTPUT, whole);
+    writer->work_count = writer->value == UD_WORK;
+}
