@@ -5,7 +5,7 @@
 # shellcheck disable=SC2034 # the scripts that source this file use the lists
 {
     build_packages=(bazel:bazel-bootstrap gcc libc6-dev pkg-config:pkgconf mpich libmpich-dev
-        libfabric-dev libhwloc-dev)
+        libfabric-dev libhwloc-dev libmetis-dev help2man:help2man)
     demo_packages=("${build_packages[@]}" gnuplot:gnuplot-nox)
     test_packages=("${demo_packages[@]}" libcriterion-dev g++ gfortran graphviz iproute2 nftables
         procps strace lstopo-no-graphics:hwloc-nox)

@@ -1,14 +1,17 @@
+#include <stdio.h>
+
 #include "src/map/steps.h"
+
+void ud_give_up(const char *reason)
+{
+    fprintf(stderr, "undying: %s\n", reason);
+    exit(EXIT_FAILURE);
+}
 
 void ud_flows_add(struct ud_flows *flows, uint32_t from, uint32_t to, double traffic)
 {
-    if (from == to || traffic == 0)
-        return;
-    if (flows->count == flows->capacity) {
-        flows->capacity = 2 * flows->capacity + 64;
-        flows->items = ud_need(reallocarray(flows->items, flows->capacity, sizeof *flows->items));
-    }
-    flows->items[flows->count++] = (struct ud_flow){from, to, traffic};
+    if (from != to && traffic != 0)
+        ud_need_memory(UD_APPEND(flows, (struct ud_flow){from, to, traffic}));
 }
 
 static struct ud_graph with_room(uint32_t size, size_t edges)

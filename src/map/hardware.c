@@ -12,7 +12,7 @@ enum { MAX_SYNTHETIC = 8192, MAX_ARITY = 1024 };
 
 static bool fail(char *message, const char *topology, const char *reason)
 {
-    snprintf(message, UD_MESSAGE_SIZE, "topology \"%.200s\": %s", topology, reason);
+    snprintf(message, UD_TEXT_MESSAGE_SIZE, "topology \"%.200s\": %s", topology, reason);
     return false;
 }
 
@@ -44,7 +44,7 @@ static bool choose_source(hwloc_topology_t node, const char *topology, char *mes
                     "more than 8192 CPUs, or 1024 in a level; describe one node, and give --hosts");
     char *completed = NULL; /* hwloc insists on the last level, which people leave out */
     if (asprintf(&completed, "%s pu:1", topology) < 0)
-        ud_need(NULL);
+        ud_need_memory(false);
     bool valid = hwloc_topology_set_synthetic(node, topology) == 0 ||
                  hwloc_topology_set_synthetic(node, completed) == 0;
     free(completed);
@@ -106,12 +106,14 @@ static char *cpus_of(hwloc_obj_t core)
 {
     char *text = NULL;
     size_t size = 0;
-    FILE *out = ud_need(open_memstream(&text, &size));
+    FILE *out = open_memstream(&text, &size);
+    ud_need_memory(out);
     int first = hwloc_bitmap_first(core->cpuset);
     for (int cpu = first; cpu >= 0; cpu = hwloc_bitmap_next(core->cpuset, cpu))
         fprintf(out, cpu == first ? "%d" : "+%d", cpu);
     fclose(out);
-    return ud_need(text);
+    ud_need_memory(text);
+    return text;
 }
 
 static void add_node(struct ud_hardware *hardware, hwloc_topology_t node, int core_depth,
@@ -154,11 +156,11 @@ static bool build(struct ud_hardware *hardware, hwloc_topology_t node, uint32_t 
 }
 
 bool ud_hardware_load(const char *topology, uint32_t hosts, const uint32_t *switch_of,
-                      struct ud_hardware *hardware, char message[UD_MESSAGE_SIZE])
+                      struct ud_hardware *hardware, char message[UD_TEXT_MESSAGE_SIZE])
 {
     hwloc_topology_t node;
     if (hwloc_topology_init(&node))
-        ud_need(NULL);
+        ud_need_memory(false);
     bool valid = choose_source(node, topology, message) &&
                  (hwloc_topology_load(node) == 0 ||
                   fail(message, *topology ? topology : "this machine", "hwloc cannot load it")) &&

@@ -29,20 +29,20 @@ static bool is_whole(double number, double min, double max)
 
 static struct ud_text *at_row(struct ud_text *text, const struct ud_sheet *sheet, size_t row)
 {
-    text->line = sheet->rows[row].line;
+    text->line = sheet->rows.items[row].line;
     return text;
 }
 
 static size_t width_of(const struct ud_sheet *sheet, size_t row)
 {
-    return sheet->rows[row].width - sheet->first;
+    return sheet->rows.items[row].width - sheet->first;
 }
 
 /* Rows from `top` on must be `width` full cells. */
 static bool check_rows(struct ud_text *text, const struct ud_sheet *sheet, size_t top, size_t width,
                        const char *expected)
 {
-    for (size_t row = top; row < sheet->count; row++) {
+    for (size_t row = top; row < sheet->rows.count; row++) {
         bool full = width_of(sheet, row) == width;
         for (size_t column = 0; column < width; column++)
             full &= !isnan(ud_sheet_at(sheet, row, column));
@@ -56,7 +56,7 @@ static bool check_rows(struct ud_text *text, const struct ud_sheet *sheet, size_
 static bool add_pairs(struct ud_text *text, const struct ud_sheet *sheet, size_t top, uint32_t base,
                       double factor, struct traffic *traffic)
 {
-    for (size_t row = top; row < sheet->count; row++) {
+    for (size_t row = top; row < sheet->rows.count; row++) {
         uint32_t ends[2];
         for (size_t i = 0; i < 2; i++) {
             double task = ud_sheet_at(sheet, row, i);
@@ -111,9 +111,9 @@ static bool read_market(struct ud_text *text, const struct ud_sheet *sheet, stru
     static const char *const forms[] = {"\"VALUE\"", "\"ROW COLUMN\"", "\"ROW COLUMN VALUE\""};
     if (!check_rows(text, sheet, 1, width, forms[width - 1]))
         return false;
-    if (entries != (double)(sheet->count - 1))
+    if (entries != (double)(sheet->rows.count - 1))
         return ud_text_fail(at_row(text, sheet, 0), "this calls for %.15g entries, but %zu follow",
-                            entries, sheet->count - 1);
+                            entries, sheet->rows.count - 1);
     traffic->tasks = (uint32_t)size;
     double factor = banner.symmetric ? 2 : 1;
     if (banner.coordinate)
@@ -135,7 +135,7 @@ static bool read_pair_list(struct ud_text *text, const struct ud_sheet *sheet,
         !add_pairs(text, sheet, 0, 0, 1, traffic))
         return false;
     double last = 0;
-    for (size_t row = 0; row < sheet->count; row++)
+    for (size_t row = 0; row < sheet->rows.count; row++)
         last = fmax(last, fmax(ud_sheet_at(sheet, row, 0), ud_sheet_at(sheet, row, 1)));
     traffic->tasks = (uint32_t)last + 1;
     return true;
@@ -161,15 +161,16 @@ struct frame {
 static struct frame frame_of(const struct ud_sheet *sheet)
 {
     size_t width = sheet->end - sheet->first;
-    size_t rows = sheet->count;
+    size_t rows = sheet->rows.count;
     /* A corner that is empty or text, before 0, 1, 2. But a diagonal may be left empty too. */
     if (isnan(ud_sheet_at(sheet, 0, 0)) && rows > 1 && width == rows &&
         counts_up(sheet, 0, 1, true, rows - 1) &&
-        (sheet->rows[0].label || ud_sheet_at(sheet, 0, 1) == 0 || !isnan(ud_sheet_at(sheet, 1, 1))))
+        (sheet->rows.items[0].label || ud_sheet_at(sheet, 0, 1) == 0 ||
+         !isnan(ud_sheet_at(sheet, 1, 1))))
         return (struct frame){1, 1, rows - 1};
     if (rows == width + 1 && counts_up(sheet, 0, 0, true, width))
         return (struct frame){1, 0, width};
-    bool named = sheet->rows[0].label && sheet->rows[rows - 1].label;
+    bool named = sheet->rows.items[0].label && sheet->rows.items[rows - 1].label;
     return (struct frame){0, named || (width == rows + 1 && counts_up(sheet, 0, 0, false, rows)),
                           rows};
 }
@@ -177,7 +178,7 @@ static struct frame frame_of(const struct ud_sheet *sheet)
 /* Rows in another order than the columns would be misread. */
 static bool is_out_of_order(const struct ud_sheet *sheet, struct frame frame, size_t task)
 {
-    const char *label = sheet->rows[frame.top + task].label;
+    const char *label = sheet->rows.items[frame.top + task].label;
     if (frame.top && frame.left && !label)
         return ud_sheet_at(sheet, task + 1, 0) != ud_sheet_at(sheet, 0, task + 1);
     if (!label || sheet->heading.count < frame.size)
@@ -192,7 +193,7 @@ static bool is_out_of_order(const struct ud_sheet *sheet, struct frame frame, si
 static bool check_square(struct ud_text *text, const struct ud_sheet *sheet, struct frame frame)
 {
     for (size_t task = 0; task < frame.size; task++) {
-        const struct ud_row *row = &sheet->rows[frame.top + task];
+        const struct ud_row *row = &sheet->rows.items[frame.top + task];
         size_t width = row->span - sheet->first - frame.left;
         text->line = row->line;
         if (row->label && (!frame.left || row->label_column != sheet->first))
@@ -209,20 +210,54 @@ static bool check_square(struct ud_text *text, const struct ud_sheet *sheet, str
     return frame.size <= UD_MAX_TASKS || ud_text_fail(text, "more than %d tasks", UD_MAX_TASKS);
 }
 
+static double amount_at(const struct ud_sheet *sheet, struct frame frame, size_t from, size_t to)
+{
+    double amount = ud_sheet_at(sheet, frame.top + from, frame.left + to);
+    return isnan(amount) ? 0 : amount;
+}
+
+/* Totals may have been rounded for display. */
+static bool is_sum(double total, double sum)
+{
+    return fabs(total - sum) <= 1e-3 * sum;
+}
+
+/* Whether the last row and column are unnamed totals. Three tasks that all exchange the same amount
+ * look like that too, but for the corner: that of totals has the grand total, or is the diagonal's
+ * only empty cell. */
+static bool ends_in_totals(const struct ud_sheet *sheet, struct frame frame)
+{
+    if (frame.size < 3)
+        return false;
+    size_t last = frame.size - 1;
+    double all = 0;
+    bool has_diagonal = true;
+    for (size_t task = 0; task < last; task++) {
+        double sent = 0, received = 0;
+        for (size_t other = 0; other < last; other++) {
+            sent += amount_at(sheet, frame, task, other);
+            received += amount_at(sheet, frame, other, task);
+        }
+        if (!is_sum(amount_at(sheet, frame, task, last), sent) ||
+            !is_sum(amount_at(sheet, frame, last, task), received))
+            return false;
+        all += sent;
+        has_diagonal &= !isnan(ud_sheet_at(sheet, frame.top + task, frame.left + task));
+    }
+    double corner = ud_sheet_at(sheet, frame.top + last, frame.left + last);
+    return all > 0 && (isnan(corner) ? has_diagonal : is_sum(corner, all));
+}
+
 static bool read_square(struct ud_text *text, const struct ud_sheet *sheet, struct traffic *traffic)
 {
     struct frame frame = frame_of(sheet);
     if (!check_square(text, sheet, frame))
         return false;
-    traffic->tasks = (uint32_t)frame.size;
-    for (uint32_t from = 0; from < traffic->tasks; from++) {
-        for (uint32_t to = from + 1; to < traffic->tasks; to++) {
-            double there = ud_sheet_at(sheet, frame.top + from, frame.left + to);
-            double back = ud_sheet_at(sheet, frame.top + to, frame.left + from);
+    traffic->tasks = (uint32_t)frame.size - ends_in_totals(sheet, frame);
+    for (uint32_t from = 0; from < traffic->tasks; from++)
+        for (uint32_t to = from + 1; to < traffic->tasks; to++)
             ud_flows_add(&traffic->flows, from, to,
-                         (isnan(there) ? 0 : there) + (isnan(back) ? 0 : back));
-        }
-    }
+                         amount_at(sheet, frame, from, to) + amount_at(sheet, frame, to, from));
     return true;
 }
 
@@ -236,7 +271,7 @@ static bool starts_with_banner(struct ud_text *text)
     return true;
 }
 
-bool ud_read_traffic(const char *path, struct ud_graph *graph, char message[UD_MESSAGE_SIZE])
+bool ud_read_traffic(const char *path, struct ud_graph *graph, char message[UD_TEXT_MESSAGE_SIZE])
 {
     struct ud_text text;
     struct ud_sheet sheet = {0};
@@ -265,13 +300,13 @@ static bool read_numbered_loads(struct ud_text *text, const struct ud_sheet *she
     if (!check_rows(text, sheet, 0, 2, "a task's number and its load"))
         return false;
     double base = 1;
-    for (size_t row = 0; row < sheet->count; row++) {
+    for (size_t row = 0; row < sheet->rows.count; row++) {
         base = ud_sheet_at(sheet, row, 0) == 0 ? 0 : base;
         loads[row] = NAN;
     }
-    for (size_t row = 0; row < sheet->count; row++) {
+    for (size_t row = 0; row < sheet->rows.count; row++) {
         double task = ud_sheet_at(sheet, row, 0) - base;
-        bool known = is_whole(task, 0, (double)sheet->count - 1);
+        bool known = is_whole(task, 0, (double)sheet->rows.count - 1);
         if (!known || !isnan(loads[(size_t)task]))
             return ud_text_fail(at_row(text, sheet, row), "task %.15g %s", task + base,
                                 known ? "has a load already" : "is not in the matrix");
@@ -283,12 +318,12 @@ static bool read_numbered_loads(struct ud_text *text, const struct ud_sheet *she
 static bool read_loads(struct ud_text *text, const struct ud_sheet *sheet, uint32_t tasks,
                        double *loads)
 {
-    size_t left = sheet->rows[0].label != NULL;
+    size_t left = sheet->rows.items[0].label != NULL;
     size_t width = sheet->end - sheet->first - left;
-    bool across = !sheet->is_list && sheet->count == 1 && (tasks > 1 || width == 1);
-    if ((across ? width : sheet->count) != tasks)
+    bool across = !sheet->is_list && sheet->rows.count == 1 && (tasks > 1 || width == 1);
+    if ((across ? width : sheet->rows.count) != tasks)
         return ud_text_fail(text, "%zu loads, but the matrix has %u tasks",
-                            across ? width : sheet->count, tasks);
+                            across ? width : sheet->rows.count, tasks);
     if (!across && !left && (sheet->is_list || width_of(sheet, 0) == 2))
         return read_numbered_loads(text, sheet, loads);
     for (uint32_t task = 0; task < tasks; task++) {
@@ -300,7 +335,8 @@ static bool read_loads(struct ud_text *text, const struct ud_sheet *sheet, uint3
     return true;
 }
 
-bool ud_read_loads(const char *path, uint32_t tasks, double *loads, char message[UD_MESSAGE_SIZE])
+bool ud_read_loads(const char *path, uint32_t tasks, double *loads,
+                   char message[UD_TEXT_MESSAGE_SIZE])
 {
     struct ud_text text;
     struct ud_sheet sheet = {0};

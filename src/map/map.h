@@ -3,7 +3,8 @@
 #ifndef UNDYING_MAP_MAP_H
 #define UNDYING_MAP_MAP_H
 
-#include "src/cli/cli.h"
+#include "src/base/array.h"
+#include "src/topology/text.h"
 
 enum { UD_MAX_TASKS = 1 << 20, UD_MAX_CORES = 1 << 22, UD_MAX_TIERS = 16 };
 
@@ -30,8 +31,9 @@ struct ud_graph ud_graph_of(uint32_t tasks, struct ud_flows *flows);
 void ud_graph_free(struct ud_graph *graph);
 
 /* On failure, `message` names the file, the line and the cause. */
-bool ud_read_traffic(const char *path, struct ud_graph *graph, char message[UD_MESSAGE_SIZE]);
-bool ud_read_loads(const char *path, uint32_t tasks, double *loads, char message[UD_MESSAGE_SIZE]);
+bool ud_read_traffic(const char *path, struct ud_graph *graph, char message[UD_TEXT_MESSAGE_SIZE]);
+bool ud_read_loads(const char *path, uint32_t tasks, double *loads,
+                   char message[UD_TEXT_MESSAGE_SIZE]);
 
 struct ud_range {
     uint32_t first, end;
@@ -56,7 +58,7 @@ struct ud_hardware {
 /* `topology` is an hwloc XML file, a synthetic description, or empty for this machine. It is
  * repeated for each host. `switch_of` may be NULL. */
 bool ud_hardware_load(const char *topology, uint32_t hosts, const uint32_t *switch_of,
-                      struct ud_hardware *hardware, char message[UD_MESSAGE_SIZE]);
+                      struct ud_hardware *hardware, char message[UD_TEXT_MESSAGE_SIZE]);
 /* The innermost tier costs 1, and each further one `ratio` times the last. */
 void ud_hardware_price(struct ud_hardware *hardware, double ratio);
 void ud_hardware_free(struct ud_hardware *hardware);

@@ -1,6 +1,7 @@
 #include "src/map/sheet.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "src/map/steps.h"
@@ -56,12 +57,8 @@ void ud_split(char *line, bool spaced, struct ud_cells *cells)
         while (end > start && is_padding(end[-1]))
             end--;
         *end = '\0';
-        if (cells->count == cells->capacity) {
-            cells->capacity = 2 * cells->capacity + 16;
-            cells->items = ud_need(reallocarray(cells->items, cells->capacity, sizeof(char *)));
-        }
         if (*start || separator != ' ')
-            cells->items[cells->count++] = start;
+            ud_need_memory(UD_APPEND(cells, start));
         filled = *start ? cells->count : filled;
     }
     cells->span = cells->count;
@@ -156,11 +153,8 @@ static bool is_heading(const struct ud_cells *cells)
 static bool add_row(const struct ud_text *text, struct ud_sheet *sheet,
                     const struct ud_cells *cells)
 {
-    if (sheet->count == sheet->capacity) {
-        sheet->capacity = 2 * sheet->capacity + 16;
-        sheet->rows = ud_need(reallocarray(sheet->rows, sheet->capacity, sizeof *sheet->rows));
-    }
-    struct ud_row *row = &sheet->rows[sheet->count++];
+    ud_need_memory(UD_RESERVE(&sheet->rows, sheet->rows.count + 1));
+    struct ud_row *row = &sheet->rows.items[sheet->rows.count++];
     *row = (struct ud_row){.line = text->line,
                            .amounts = ud_zeroed(cells->count, sizeof(double)),
                            .width = cells->count,
@@ -208,19 +202,76 @@ static bool find_columns(const struct ud_form *form, const struct ud_cells *head
     return true;
 }
 
+/* A spreadsheet's errors begin with '#' too, and must not make their row vanish. */
+static bool is_comment(const char *line)
+{
+    line += strspn(line, " \t\"");
+    if (*line != '#')
+        return *line == '%' || strncmp(line, "```", 3) == 0;
+    size_t length = 1 + strspn(line + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+    return strncmp(line, "#N/A", 4) != 0 &&
+           (length == 1 || (line[length] != '!' && line[length] != '?'));
+}
+
+static bool names_total(const char *cell)
+{
+    static const char *const words[] = {"total", "totals", "total:", "grand total", "sum",
+                                        "sums",  "sum:",   "all",    NULL};
+    return ud_is_one_of(cell, words);
+}
+
+static bool is_row_of_totals(const struct ud_cells *cells)
+{
+    size_t first = 0;
+    while (!*cells->items[first])
+        first++;
+    return names_total(cells->items[first]);
+}
+
+static void drop_last(struct ud_cells *cells)
+{
+    cells->span = --cells->count;
+    while (cells->count && !*cells->items[cells->count - 1])
+        cells->count--;
+}
+
+/* The line whose last cell names a column of totals. A title may end in such a word too, but is not
+ * as wide as the rows, give or take their labels. */
+struct totals {
+    size_t width;
+    char separator;
+};
+
+static void drop_total(struct totals *totals, bool is_above_rows, struct ud_cells *cells)
+{
+    if (is_above_rows && cells->count > 2 && names_total(cells->items[cells->count - 1]))
+        *totals = (struct totals){cells->count, cells->separator};
+    if (cells->separator == totals->separator &&
+        (cells->count == totals->width || cells->count == totals->width + 1))
+        drop_last(cells);
+}
+
 bool ud_read_sheet(struct ud_text *text, const struct ud_form *form, struct ud_sheet *sheet)
 {
     *sheet = (struct ud_sheet){.first = SIZE_MAX};
     struct ud_cells cells = {0};
     struct notation notation = {0};
+    struct totals totals = {0};
     size_t columns[UD_LIST_COLUMNS] = {0};
     char *picked[UD_LIST_COLUMNS];
     bool valid = true;
     for (char *line; valid && (line = ud_text_line(text));) {
-        char start = line[strspn(line, " \t\"")];
-        ud_split(line, form->spaced, &cells);
-        if (!cells.count || start == '#' || start == '%')
+        if (is_comment(line))
             continue;
+        ud_split(line, form->spaced, &cells);
+        if (!cells.count)
+            continue;
+        if (sheet->rows.count && is_row_of_totals(&cells))
+            continue;
+        bool may_be_matrix = !sheet->is_list && !form->spaced &&
+                             (sheet->rows.count || !find_columns(form, &cells, columns));
+        if (may_be_matrix)
+            drop_total(&totals, !sheet->rows.count, &cells);
         struct ud_cells row = cells;
         if (sheet->is_list) {
             row.items = picked;
@@ -228,7 +279,7 @@ bool ud_read_sheet(struct ud_text *text, const struct ud_form *form, struct ud_s
             for (size_t c = 0; c < form->columns; c++)
                 picked[c] = columns[c] < cells.count ? cells.items[columns[c]] : "";
         }
-        if (sheet->count || form->spaced || !is_heading(&row)) {
+        if (sheet->rows.count || form->spaced || !is_heading(&row)) {
             observe(&notation, &row, text->line);
             valid = add_row(text, sheet, &row);
         } else if (!sheet->is_list) {
@@ -241,19 +292,19 @@ bool ud_read_sheet(struct ud_text *text, const struct ud_form *form, struct ud_s
     text->line = 0;
     sheet->first = sheet->is_list ? 0 : sheet->first;
     return valid && check_notation(text, &notation) &&
-           (sheet->count || ud_text_fail(text, "there is no row of numbers"));
+           (sheet->rows.count || ud_text_fail(text, "there is no row of numbers"));
 }
 
 double ud_sheet_at(const struct ud_sheet *sheet, size_t row, size_t column)
 {
-    const struct ud_row *cells = &sheet->rows[row];
+    const struct ud_row *cells = &sheet->rows.items[row];
     return sheet->first + column < cells->width ? cells->amounts[sheet->first + column] : NAN;
 }
 
 void ud_sheet_free(struct ud_sheet *sheet)
 {
-    for (size_t i = 0; i < sheet->count; i++)
-        free(sheet->rows[i].amounts);
-    free(sheet->rows);
+    for (size_t i = 0; i < sheet->rows.count; i++)
+        free(sheet->rows.items[i].amounts);
+    free(sheet->rows.items);
     free(sheet->heading.items);
 }

@@ -2,6 +2,7 @@
 #ifndef UNDYING_MAP_SHEET_H
 #define UNDYING_MAP_SHEET_H
 
+#include "src/base/array.h"
 #include "src/topology/text.h"
 
 enum { UD_LIST_COLUMNS = 3 };
@@ -30,8 +31,7 @@ struct ud_row {
 
 struct ud_sheet {
     struct ud_cells heading; /* the last line of text above the rows */
-    struct ud_row *rows;
-    size_t count, capacity;
+    UD_ARRAY(struct ud_row) rows;
     size_t first, end; /* the columns that hold anything */
     bool is_list;      /* the rows hold just the form's columns, in its order */
 };
@@ -44,7 +44,8 @@ struct ud_form {
     const char *const *names[UD_LIST_COLUMNS];
 };
 
-/* Reads the rest of `text`, which must outlive the sheet. Free the sheet after a failure too. */
+/* Reads the rest of `text`, which must outlive the sheet. Leaves out the rows, and a matrix's last
+ * column, that are named as totals. Free the sheet after a failure too. */
 bool ud_read_sheet(struct ud_text *text, const struct ud_form *form, struct ud_sheet *sheet);
 void ud_sheet_free(struct ud_sheet *sheet);
 

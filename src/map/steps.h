@@ -7,9 +7,20 @@
 #include "src/map/map.h"
 #include "src/plan/tree.h"
 
+/* Prints the reason and ends the process. */
+_Noreturn void ud_give_up(const char *reason);
+
+static inline void ud_need_memory(bool granted)
+{
+    if (!granted)
+        ud_give_up("out of memory");
+}
+
 static inline void *ud_zeroed(size_t count, size_t size)
 {
-    return ud_need(calloc(count + 1, size));
+    void *memory = calloc(count + 1, size);
+    ud_need_memory(memory);
+    return memory;
 }
 
 static inline double *ud_filled(uint32_t count, double value)

@@ -3,7 +3,7 @@
 #include "src/map/map.h"
 #include "tests/topology/files.h"
 
-static char message[UD_MESSAGE_SIZE];
+static char message[UD_TEXT_MESSAGE_SIZE];
 
 #define MARKET "%%MatrixMarket matrix "
 
@@ -22,6 +22,14 @@ static const char *const matrices[] = {
     "0,1,2\n0,1,0\n2,0,3\n0,5,0\n",
     "0,0,1,0\n1,2,0,3\n2,0,5,0\n",
     ",,0,1,0\n,,2,0,3\n,,0,5,0\n",
+    "0,1,0,1\n2,0,3,5\n0,5,0,5\n2,6,3,11\n",
+    "0,1,0,1\n2,0,3,5\n0,5,0,5\n2,6,3,\n",
+    ",a,b,c,Total\na,0,1,0,1\nb,2,0,3,5\nc,0,5,,5\nTotal,2,6,3,11\n",
+    "to;0;1;2;All\n0;0;1;0;1\n1;2;0;3;5\n2;0;5;0;5\nAll;2;6;3;11\n",
+    "a,b,c,Sum\n0,1,0,1\n2,0,3,5\n0,5,0,5\n",
+    "```csv\n#TRAFFIC\n0,1,0\n2,0,3\n0,5,0\n```\n",
+    "Bytes in total\n0,1,0\n2,0,3\n0,5,0\n",
+    "from,to,total\n0,1,3\n2,1,8\nTotal,,11\n",
     "From,To,Bytes\n0,1,1\n1,0,1\n2,1,8\n0,1,1\n",
     "note;bytes;dst;src\n;B;rank;rank\nok;3,0;1;0\n;8;1;2\n",
     "0.000;3.000;0.000\n0.000;0.000;8.000\n0.000;0.000;0.000\n",
@@ -35,6 +43,7 @@ enum { MATRICES = sizeof matrices / sizeof *matrices };
 static const char *const load_files[] = {
     "2\n0.5\n7\n",
     "2, 0.5, 7",
+    "name,total\nocean,2\nice,0.5\nair,7\nTotal,9.5\n",
     "load\n2\n\n.5\n7e0\n",
     "task;load\n2;7\n0;2\n1;0,5\n",
     "1 2\n2 0.5\n3 7\n",
@@ -58,6 +67,17 @@ Test(input, every_spelling_gives_the_same_traffic)
         cr_assert(ud_read_traffic(file_of(matrices[i]), &graph, message), "%zu: %s", i, message);
         cr_assert(graph.size == 3 && graph.first[3] == 4, "%s", matrices[i]);
         cr_assert(between(&graph, 1, 0) == 3 && between(&graph, 1, 2) == 8, "%s", matrices[i]);
+        ud_graph_free(&graph);
+    }
+}
+
+Test(input, a_task_whose_traffic_happens_to_be_a_sum_is_no_total)
+{
+    static const char *const files[] = {"0,1,1\n1,0,1\n1,1,0\n", ",1,1\n1,,1\n1,1,\n"};
+    for (size_t i = 0; i < 2; i++) {
+        struct ud_graph graph;
+        cr_assert(ud_read_traffic(file_of(files[i]), &graph, message), "%s", message);
+        cr_assert_eq(graph.size, 3);
         ud_graph_free(&graph);
     }
 }
@@ -89,6 +109,7 @@ static void expect_refusal(bool read, const char *path, const char *cause)
 Test(input, bad_traffic_names_file_line_and_cause)
 {
     static const char *const cases[][2] = {
+        {"from,to,bytes\n0,1,5\n#REF!,1,5\n", ":3: expected two tasks"},
         {"", ": there is no row of numbers"},
         {"0,1\n1,x\n", ":2: \"x\" is not a plain number"},
         {"0,1,1\nO,0,1\n1,1,0\n", ":2: \"O\" is not a plain number"},

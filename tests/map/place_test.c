@@ -13,7 +13,7 @@ static double loads[MAX_TASKS];
 static uint32_t core_of[MAX_TASKS];
 static struct ud_problem problem = {&graph, &hardware, loads, 0};
 static double ratio = 2;
-static char message[UD_MESSAGE_SIZE];
+static char message[UD_TEXT_MESSAGE_SIZE];
 
 static void use_hardware(const char *topology, uint32_t hosts, const uint32_t *switch_of)
 {

@@ -1,8 +1,10 @@
 /* undying map */
+#include <stdlib.h>
 #include <string.h>
 
+#include "src/cli/cli.h"
 #include "src/cli/commands.h"
-#include "src/map/steps.h"
+#include "src/map/map.h"
 #include "src/topology/topology.h"
 
 struct arguments {
@@ -124,7 +126,7 @@ static void print_costs(const struct job *job, bool with_loads, enum ud_format f
     struct ud_table table = {.columns = columns};
     double cost = add_costs(&table, problem, "mapped", job->core_of).cost;
     const char *cheaper = NULL;
-    uint32_t *core_of = ud_zeroed(problem->graph->size, sizeof *core_of);
+    uint32_t *core_of = ud_need(calloc(problem->graph->size, sizeof *core_of));
     for (int i = 0; i < 2 + with_loads; i++) {
         baselines[i].place(problem, core_of);
         if (add_costs(&table, problem, baselines[i].name, core_of).cost < cost)
@@ -233,7 +235,7 @@ int ud_map_command(int argc, char **argv)
     if (arguments.print == BIND_TO && job.hosts.count > 1)
         ud_die(UD_EXIT_USAGE, "-bind-to cannot tell hosts apart; use --print hostfile");
     uint32_t hosts = (uint32_t)job.hosts.count;
-    uint32_t *switch_of = *settings.switches ? ud_zeroed(hosts, sizeof *switch_of) : NULL;
+    uint32_t *switch_of = *settings.switches ? ud_need(calloc(hosts, sizeof *switch_of)) : NULL;
     if (switch_of && !ud_read_switches(settings.switches, hosts,
                                        (const char *const *)job.hosts.names, switch_of, message))
         ud_die(UD_EXIT_USAGE, "%s", message);
@@ -242,13 +244,15 @@ int ud_map_command(int argc, char **argv)
     if (!ud_hardware_load(arguments.topology, hosts, switch_of, &hardware, message) ||
         !ud_read_traffic(arguments.matrix, &graph, message))
         ud_die(UD_EXIT_USAGE, "%s", message);
-    double *loads = ud_filled(graph.size, 1);
+    double *loads = ud_need(calloc(graph.size, sizeof *loads));
+    for (uint32_t task = 0; task < graph.size; task++)
+        loads[task] = 1;
     if (*arguments.loads && !ud_read_loads(arguments.loads, graph.size, loads, message))
         ud_die(UD_EXIT_USAGE, "%s", message);
 
     ud_hardware_price(&hardware, (double)arguments.ratio);
     job.problem.loads = loads;
-    job.core_of = ud_zeroed(graph.size, sizeof *job.core_of);
+    job.core_of = ud_need(calloc(graph.size, sizeof *job.core_of));
     ud_place_by_traffic(&job.problem, job.core_of);
     print(&job, &arguments);
 
