@@ -1,6 +1,7 @@
 #include "src/datatype/shape.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A list this short is copied into its parent, where its ends can merge with their neighbours.
  * Longer ones are shared, so that memory stays proportional to the constructors' arguments. */
@@ -11,34 +12,18 @@ enum { GRAINS_PER_MEMBER = 8 };
 
 static const struct ud_shape empty;
 
-static bool reserve(struct ud_sequence *sequence, size_t capacity)
-{
-    struct ud_list *list =
-        realloc(sequence->list, sizeof *list + capacity * sizeof list->members[0]);
-    if (!list)
-        return false;
-    if (!sequence->list)
-        *list = (struct ud_list){0};
-    sequence->list = list;
-    sequence->capacity = capacity;
-    return true;
-}
-
 static void push(struct ud_arena *arena, struct ud_sequence *sequence, struct ud_shape shape)
 {
-    size_t length = sequence->list ? sequence->list->length : 0;
-    struct ud_shape *last = length ? &sequence->list->members[length - 1].shape : NULL;
+    size_t length = sequence->members.count;
+    struct ud_shape *last = length ? &sequence->members.items[length - 1].shape : NULL;
     if (ud_shape_size(&shape) > INT64_MAX - sequence->size) {
         arena->too_large = true;
         return;
     }
-    if (last && ud_shape_is_dense(last) && ud_shape_is_dense(&shape) &&
+    if (length && ud_shape_is_dense(last) && ud_shape_is_dense(&shape) &&
         last->offset + last->item_size == shape.offset) {
         last->item_size += shape.item_size;
-    } else if ((length && length < sequence->capacity) || reserve(sequence, 2 * length + 1)) {
-        sequence->list->members[sequence->list->length++] =
-            (struct ud_member){sequence->size, shape};
-    } else {
+    } else if (!UD_APPEND(&sequence->members, (struct ud_member){sequence->size, shape})) {
         arena->out_of_memory = true;
         return;
     }
@@ -70,14 +55,23 @@ static void cut_into_grains(struct ud_list *list, uint64_t size)
 /* Hands the list to the arena, and returns it as a single item. */
 static struct ud_shape adopt(struct ud_arena *arena, struct ud_sequence *sequence)
 {
-    if (!sequence->list)
+    size_t length = sequence->members.count, bytes = length * sizeof(struct ud_member);
+    if (!length)
         return empty;
-    reserve(sequence, sequence->list->length); /* only shrinks, so a failure does no harm */
-    if (sequence->list->length > SHORT_LIST)
-        cut_into_grains(sequence->list, sequence->size);
-    sequence->list->older = arena->newest;
-    arena->newest = sequence->list;
-    return (struct ud_shape){.count = 1, .item_size = sequence->size, .list = sequence->list};
+    struct ud_list *list = malloc(sizeof *list + bytes);
+    if (list) {
+        *list = (struct ud_list){.older = arena->newest, .length = length};
+        memcpy(list->members, sequence->members.items, bytes);
+    }
+    free(sequence->members.items);
+    if (!list) {
+        arena->out_of_memory = true;
+        return empty;
+    }
+    if (length > SHORT_LIST)
+        cut_into_grains(list, sequence->size);
+    arena->newest = list;
+    return (struct ud_shape){.count = 1, .item_size = sequence->size, .list = list};
 }
 
 struct ud_shape ud_shape_repeat(struct ud_arena *arena, struct ud_shape shape, uint64_t times,
@@ -118,11 +112,11 @@ void ud_sequence_append(struct ud_arena *arena, struct ud_sequence *sequence, st
 }
 
 /* Whether the members are one shape, repeated at `stride`. */
-static bool is_regular(const struct ud_list *list, uintptr_t stride)
+static bool is_regular(const struct ud_member *members, size_t length, uintptr_t stride)
 {
-    const struct ud_shape *first = &list->members[0].shape;
-    for (size_t i = 1; i < list->length; i++) {
-        const struct ud_shape *shape = &list->members[i].shape;
+    const struct ud_shape *first = &members[0].shape;
+    for (size_t i = 1; i < length; i++) {
+        const struct ud_shape *shape = &members[i].shape;
         if (shape->offset != first->offset + i * stride || shape->stride != first->stride ||
             shape->count != first->count || shape->item_size != first->item_size ||
             shape->list != first->list)
@@ -133,15 +127,15 @@ static bool is_regular(const struct ud_list *list, uintptr_t stride)
 
 struct ud_shape ud_sequence_finish(struct ud_arena *arena, struct ud_sequence *sequence)
 {
-    struct ud_list *list = sequence->list;
-    if (!list)
+    struct ud_member *members = sequence->members.items;
+    size_t times = sequence->members.count;
+    if (!times)
         return empty;
-    struct ud_shape first = list->members[0].shape;
-    uintptr_t stride = list->length > 1 ? list->members[1].shape.offset - first.offset : 0;
-    if (!is_regular(list, stride))
+    struct ud_shape first = members[0].shape;
+    uintptr_t stride = times > 1 ? members[1].shape.offset - first.offset : 0;
+    if (!is_regular(members, times, stride))
         return adopt(arena, sequence);
-    size_t times = list->length;
-    free(list);
+    free(members);
     return ud_shape_repeat(arena, first, times, stride);
 }
 

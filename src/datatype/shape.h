@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "src/base/array.h"
+
 /* `count` items, `stride` apart from `offset` on. The empty shape is all zero. Bytes that are
  * dense and in order always come out as one item without a list. */
 struct ud_shape {
@@ -45,8 +47,7 @@ struct ud_arena {
 
 /* Shapes on their way to becoming one. Starts as all zero. */
 struct ud_sequence {
-    struct ud_list *list;
-    size_t capacity;
+    UD_ARRAY(struct ud_member) members;
     uint64_t size;
 };
 

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/base/array.h"
+
 enum { BLOCK = 64 * 1024 };
 
 bool ud_text_fail(const struct ud_text *text, const char *format, ...)
@@ -25,16 +27,17 @@ bool ud_text_fail(const struct ud_text *text, const char *format, ...)
 /* Leaves room for a terminator. A binary file is refused at its first NUL, however long it is. */
 static bool read_all(struct ud_text *text, FILE *file, size_t *size)
 {
-    for (size_t room = BLOCK; !feof(file); room *= 2) {
-        char *bytes = realloc(text->bytes, room + 1);
-        if (!bytes)
+    UD_ARRAY(char) bytes = {0};
+    while (!feof(file)) {
+        if (!UD_RESERVE(&bytes, *size + BLOCK + 1))
             return ud_text_fail(text, "out of memory");
-        text->bytes = bytes;
-        *size += fread(bytes + *size, 1, room - *size, file);
+        text->bytes = bytes.items;
+        size_t count = fread(bytes.items + *size, 1, BLOCK, file);
         if (ferror(file))
             return ud_text_fail(text, "%s", strerror(errno));
-        if (memchr(bytes, '\0', *size))
+        if (memchr(bytes.items + *size, '\0', count))
             return ud_text_fail(text, "not UTF-8 text");
+        *size += count;
     }
     return true;
 }
