@@ -36,7 +36,7 @@ Priority: optional
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
 Depends: ${linked#*=}, libfabric1, ${mpi//$'\n'/, }
 Recommends: libhwloc-dev
-Description: MPI broadcasts that survive dead ranks
+Description: MPI collectives that survive dead ranks
  A C library, an interposer for unchanged MPI programs, and the undying command.
 END
 echo 'activate-noawait ldconfig' >"$root/DEBIAN/triggers"

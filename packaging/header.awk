@@ -1,6 +1,20 @@
 # Turns undying.h into the body of undying(3). A comment describes the calls that follow it; one
 # that stands alone opens a section, and its first sentence is the title.
 
+# Plain text as roff.
+function roff(text) {
+    gsub(/\\/, "\\e", text)
+    gsub(/-/, "\\-", text)
+    while (sub(/`/, "\\fB", text))
+        sub(/`/, "\\fR", text)
+    return (text ~ /^[.']/ ? "\\&" : "") text
+}
+
+function unindented(text) {
+    sub(/^ +/, "", text)
+    return text
+}
+
 function flush(    stop) {
     if (calls) {
         printf ".PP\n.nf\n%s.fi\n", calls

@@ -43,17 +43,29 @@ fill "$here/undying.pc.in" lib/pkgconfig MPI_CFLAGS "${includes[*]/#/-I}"
 fill "$here/undying-config.cmake.in" lib/cmake/undying MPI_INCLUDES "$MPI_INCLUDES"
 fill "$here/undying-config-version.cmake.in" lib/cmake/undying
 
+# manual NAME SUMMARY [OPTION]...: a page from the help on standard input. help2man wants a program
+# to ask, so cat plays it.
+manual() {
+    sed 's/^usage:/Usage:/' >"$tree/help"
+    echo "$1 $version" >"$tree/version"
+    SOURCE_DATE_EPOCH=0 help2man --no-info --name="$2" --help-option="$tree/help" \
+        --version-option="$tree/version" "${@:3}" cat | sed '/^\.TH/s/"January 1970"/""/' >"$tree/share/man/man1/$1.1"
+}
+
 # The manual pages take their text from the command and the header.
-roff() { awk -f "$here/roff.awk" -f "$here/$1.awk" "${@:2}"; }
-help=$(
-    "$command" options
-    for name in $("$command" --help | awk '/^  / { print $1 }'); do "$command" "$name" --help; done
-)
-fill "$here/../docs/man/undying.1.in" share/man/man1 \
-    COMMANDS "$(roff help -v part=commands <<<"$help")" SETTINGS "$(roff help -v part=settings <<<"$help")"
+"$command" --help | while IFS= read -r line; do
+    [[ $line == '  '* ]] || continue
+    read -r name summary <<<"$line"
+    "$command" "$name" --help | manual "undying-$name" "$summary"
+done
+{
+    "$command" --help
+    printf '\nEnvironment:\n'
+    "$command" options | sed 's/^UNDYING_/\n  &/; s/    also \(.*\)/ (also \1)/; s/^    /&&&&&&/'
+} | manual undying "run, measure and simulate MPI collectives that survive dead ranks" --include="$here/../docs/man/undying.1.in"
 mapfile -t calls < <(sed -n 's/^[a-z].*[ *]\(undying_[a-z_]*\)(.*/\1/p' "$header")
 fill "$here/../docs/man/undying.3.in" share/man/man3 \
-    CALLS "$(printf ', %s' "${calls[@]}")" DESCRIPTION "$(roff header "$header")"
+    CALLS "$(printf ', %s' "${calls[@]}")" DESCRIPTION "$(awk -f "$here/header.awk" "$header")"
 for call in "${calls[@]}"; do
     echo '.so man3/undying.3' >"$tree/share/man/man3/$call.3"
 done

@@ -102,6 +102,10 @@ manual_has_each_call_and_setting() {
         grep -q "$name=" page
     done
     same "$(man --warnings --all undying 2>&1 >/dev/null)" ''
+    for name in $("$prefix/bin/undying" --help | awk '/^  / { print $1 }'); do
+        [[ $(man "undying-$name") == *"undying $name "* ]]
+        same "$(man --warnings "undying-$name" 2>&1 >/dev/null)" ''
+    done
 }
 
 pkg_config_builds_a_program() {
@@ -141,7 +145,7 @@ bazel_workspace_depends_on_a_git_url() {
     cp ../examples/{persistent,unchanged}.c .
     cp ../install/BUILD.in BUILD
     sed "s|@URL@|file://$work/origin|; s|@COMMIT@|$(git -C ../origin rev-parse HEAD)|" ../install/WORKSPACE.in >WORKSPACE
-    echo 'always --noenable_bzlmod' >.bazelrc
+    grep '^startup' ../origin/.bazelrc >.bazelrc
     bazel build //:all
     bazel aquery 'inputs(".*/engine[.]c", deps(//:persistent))' >actions
     bazel shutdown
