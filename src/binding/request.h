@@ -31,12 +31,23 @@ struct undying_request {
     struct undying_request *next_free, *next;
 };
 
+/* bcast.c */
 int ud_bcast(const struct ud_call *call);
 int ud_ibcast(const struct ud_call *call, struct undying_request **request);
 
 /* `parents` is the user's own tree, by rank, and is taken over; or NULL. */
 int ud_bcast_init(const struct ud_call *call, MPI_Info info, uint32_t *parents,
                   struct undying_request **made);
+
+/* The error class of a transfer that is done. `channel` is NULL unless it is persistent. */
+int ud_bcast_error(const struct ud_channel *channel, const struct ud_transfer *transfer);
+
+/* request.c. These three want the lock, and the last lets go of it. A new request is NULL if out of
+ * memory. */
+struct undying_request *ud_new_request(void);
+void ud_release_request(struct undying_request *request);
+void ud_leave_started(struct undying_request *request);
+
 int ud_start(struct undying_request *request);
 int ud_free(struct undying_request *request);
 
