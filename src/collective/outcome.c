@@ -217,14 +217,14 @@ static void tell_partners(const struct ud_op *op)
         ud_post_outcome(op, op->script->writers[j].process);
 }
 
-/* Its script will not run to the end, so those who wait for this rank are told at once. */
+/* The operation has succeeded by another rank's outcome, without running its script to the end. */
 enum { ADOPTED = UD_GOING + 1 };
 
 int ud_on_outcome(struct ud_op *op, const struct ud_frame *frame)
 {
     const struct ud_header *header = &frame->header;
     uint16_t fault = header->step;
-    if (!ud_is_running(op) || op->ended || fault >= UD_FAULTS)
+    if (!ud_is_running(op) || fault >= UD_FAULTS)
         return UD_GOING;
     if (fault != UD_OK && fault != UD_PART_DEAD) {
         op->missing = header->slice;
@@ -274,8 +274,14 @@ bool ud_conclude(struct ud_op *op, int state)
     if (state == UD_GOING)
         return false;
     stop(op);
-    if (op->ended)
+    if (op->ended) {
+        /* A rerun for the sake of others can fail too, and then they must not wait for it. */
+        if (state != UD_OK && state != ADOPTED && !op->lane->fault && state != UD_ROOT_DEAD) {
+            op->fault = (uint8_t)state;
+            tell_partners(op);
+        }
         return false;
+    }
     if (state == UD_OK)
         state = complete_script(op);
     /* Only a script that has run to its end has heard from every rank. */

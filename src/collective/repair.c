@@ -95,7 +95,7 @@ int ud_on_question(struct ud_op *op, const struct ud_header *header)
     if (header->signature != op->signature && !op->fault) {
         int fault = ud_fault_of_signature(op, header->signature);
         answer_with_fault(collective, *header, fault);
-        return op->ended ? UD_GOING : fault;
+        return op->phase == UD_RESTING ? UD_GOING : fault;
     }
     if (header->view != view && !ud_is_direct(op->course.pattern))
         collective->host->views_differ(collective, header->sender);
