@@ -1,71 +1,23 @@
-#include "src/sim/logp.h"
+/* The model that logp.h describes: processors, links and the messages between them. */
+#include <string.h>
 
-#include <sys/param.h>
-
-#include "src/sim/queue.h"
+#include "src/sim/logp_clock.h"
 #include "src/sim/support.h"
 
 /* What an event is: one of these, or the index of a message that arrives. */
-enum { NO_MESSAGE = 0, WAKE = 0, NEWS, FIRST_MESSAGE };
-enum { MAX_PATIENCE = 100000000, SLAB_CHUNKS = 1024 };
+enum { NO_MESSAGE = 0, WAKE = 0, NOTICE, FIRST_MESSAGE };
 
-struct message {
+struct ud_sim_message {
     struct ud_header header;
+    void *payload; /* a copy, or NULL */
     uint32_t next; /* in an inbox, or among the free ones */
-    bool local;
+    bool local, admitted;
 };
 
-struct rank {
-    struct ud_engine engine;
-    struct ud_stream stream;
-    struct ud_transfer transfer;
-    struct ud_schedule *schedule;
-    struct simulation *simulation;
-    ud_time clock;                   /* the processor is busy until then */
-    ud_time next_send, next_receive; /* the gap allows them from then on */
-    ud_time alarm;                   /* the earliest WAKE on its way */
-    uint64_t messages;
-    uint32_t inbox, inbox_end;
-    uint32_t finished, received; /* broadcasts; the latter with success */
-    uint32_t next_mate;          /* on a ring of the node's ranks */
-    bool active;
+/* Each direction is taken until then. */
+struct ud_sim_link {
+    ud_time out, in;
 };
-
-struct slab {
-    struct slab *next;
-    uint32_t used;
-    struct ud_chunk chunks[SLAB_CHUNKS];
-};
-
-struct simulation {
-    const struct ud_study *study;
-    struct ud_outcome outcome;
-    struct ud_shape shape;
-    struct ud_roster *first_roster, *last_roster;
-    struct ud_network node;
-    struct ud_queue queue;
-    struct rank *ranks;
-    ud_time *links; /* by node: its bandwidth is taken until then */
-
-    struct message *messages;
-    size_t message_count, message_capacity;
-    uint32_t free_message;
-
-    /* The bench checks bytes. Here all payloads are one block, and all chunks another. */
-    struct slab *slabs;
-    void *payload, *scratch;
-    _Atomic uint64_t seal;
-};
-
-static bool is_doomed(const struct ud_study *study, uint32_t rank)
-{
-    return study->dead && study->dead[rank];
-}
-
-static bool is_dead(const struct ud_study *study, uint32_t rank, ud_time time)
-{
-    return is_doomed(study, rank) && time >= study->death_time;
-}
 
 static void observe(const struct ud_study *study, struct ud_moment moment)
 {
@@ -73,290 +25,252 @@ static void observe(const struct ud_study *study, struct ud_moment moment)
         study->observe(study->context, &moment);
 }
 
-static uint32_t new_message(struct simulation *sim)
+static const struct ud_network *network_of(const struct ud_clock *clock, bool local)
 {
-    uint32_t index = sim->free_message;
+    return local ? &clock->node : &clock->study->wishes.network;
+}
+
+static struct ud_sim_link *link_of(const struct ud_clock *clock, uint32_t rank)
+{
+    const struct ud_place *places = clock->study->places;
+    return &clock->links[places ? places[rank].domain[UD_NODE] : rank];
+}
+
+static uint32_t new_message(struct ud_clock *clock, const struct ud_frame *frame, bool local)
+{
+    struct ud_sim_message message = {frame->header, .local = local};
+    if (frame->header.kind >= UD_PING && frame->header.length)
+        message.payload = memcpy(ud_must(malloc(frame->header.length)), frame->payload.bytes,
+                                 frame->header.length);
+    uint32_t index = clock->free_message;
     if (index) {
-        sim->free_message = sim->messages[index].next;
-        return index;
+        clock->free_message = clock->messages.items[index].next;
+    } else {
+        index = (uint32_t)clock->messages.count++;
+        ud_must_succeed(UD_RESERVE(&clock->messages, clock->messages.count));
     }
-    sim->messages =
-        ud_room(sim->messages, sim->message_count, &sim->message_capacity, sizeof *sim->messages);
-    return (uint32_t)sim->message_count++;
+    clock->messages.items[index] = message;
+    return index;
 }
 
-static void dispatch(struct rank *sender, uint32_t to, const struct ud_header *header, bool local)
+static void dispatch(struct ud_clock *clock, uint32_t from, uint32_t to,
+                     const struct ud_frame *frame, bool local)
 {
-    struct simulation *sim = sender->simulation;
-    ud_time arrival = sender->clock + (local ? sim->node : sim->study->wishes.network).latency;
-    observe(sim->study,
-            (struct ud_moment){UD_FLYING, sender->engine.self, to, sender->clock, arrival, header});
-    if (is_dead(sim->study, to, arrival))
-        return;
-    uint32_t index = new_message(sim);
-    sim->messages[index] = (struct message){*header, NO_MESSAGE, local};
-    ud_queue_push(&sim->queue, (struct ud_event){arrival, to, index});
+    ud_time departure = clock->processors[from].time;
+    ud_time arrival = departure + network_of(clock, local)->latency;
+    observe(clock->study,
+            (struct ud_moment){UD_FLYING, from, to, departure, arrival, &frame->header});
+    if (!ud_is_dead_at(clock->study, to, arrival))
+        ud_queue_push(&clock->queue,
+                      (struct ud_event){arrival, to, new_message(clock, frame, local)});
 }
 
-static void send(struct ud_stream *stream, uint32_t to, const struct ud_frame *frame)
+void ud_clock_send(struct ud_clock *clock, uint32_t from, uint32_t to, const struct ud_frame *frame)
 {
-    struct rank *rank = UD_OWNER(stream, struct rank, stream);
-    struct simulation *sim = rank->simulation;
-    const struct ud_place *places = sim->study->places;
-    uint32_t self = rank->engine.self;
-    bool local = to == UD_NODE_MATES ||
-                 (places && places[to].domain[UD_NODE] == places[self].domain[UD_NODE]);
-    const struct ud_network *network = local ? &sim->node : &sim->study->wishes.network;
-    ud_time start = local ? rank->clock : MAX(rank->clock, rank->next_send);
+    struct ud_processor *sender = &clock->processors[from];
+    bool local = to == UD_NODE_MATES || ud_are_mates(clock->study, from, to);
+    const struct ud_network *network = network_of(clock, local);
+    ud_time start = local ? sender->time : ud_max(sender->time, sender->next_send);
     ud_time wire = ud_wire_time(network, frame->header.length);
-    ud_time *link = places && wire && !local ? &sim->links[places[self].domain[UD_NODE]] : NULL;
-    start = link ? MAX(start, *link) : start;
-    if (is_dead(sim->study, self, start))
+    struct ud_sim_link *link = wire && !local ? link_of(clock, from) : NULL;
+    start = link ? ud_max(start, link->out) : start;
+    if (ud_is_dead_at(clock->study, from, start))
         return;
     if (link)
-        *link = start + wire;
-    rank->clock = start + network->overhead + wire;
+        link->out = start + wire;
+    sender->time = start + network->overhead + wire;
     if (!local)
-        rank->next_send = start + network->gap + wire;
-    rank->messages++;
-    sim->outcome.messages++;
-    sim->outcome.payload_bytes += frame->header.length;
-    observe(sim->study,
-            (struct ud_moment){UD_SENDING, self, to, start, rank->clock, &frame->header});
+        sender->next_send = start + network->gap + wire;
+    sender->messages++;
+    clock->outcome.messages++;
+    clock->outcome.payload_bytes += frame->header.kind < UD_PING ? frame->header.length : 0;
+    observe(clock->study,
+            (struct ud_moment){UD_SENDING, from, to, start, sender->time, &frame->header});
 
     if (to != UD_NODE_MATES) {
-        dispatch(rank, to, &frame->header, local);
+        dispatch(clock, from, to, frame, local);
         return;
     }
-    for (uint32_t mate = rank->next_mate; mate != self; mate = sim->ranks[mate].next_mate)
-        if (sim->ranks[mate].schedule && sim->ranks[mate].schedule->source == self)
-            dispatch(rank, mate, &frame->header, true);
+    for (uint32_t mate = sender->next_mate; mate != from; mate = clock->processors[mate].next_mate)
+        if (clock->program->reads(clock, mate, from))
+            dispatch(clock, from, mate, frame, true);
 }
 
-static void gather(const struct ud_transfer *transfer, uint64_t offset, void *to, size_t length)
+/* Payloads that reach a node at once share its link, so a later one is in only when the earlier
+ * ones are. A bare header waits for them too, since it must not overtake its sender's payloads. */
+static bool admit(struct ud_clock *clock, struct ud_event event)
 {
-    (void)transfer, (void)offset, (void)to, (void)length;
+    struct ud_sim_message *message = &clock->messages.items[event.what];
+    if (message->local || message->admitted)
+        return true;
+    struct ud_sim_link *link = link_of(clock, event.rank);
+    ud_time wire = ud_wire_time(network_of(clock, false), message->header.length);
+    ud_time whole = ud_max(event.time, link->in + wire);
+    if (wire)
+        link->in = whole;
+    if (whole == event.time)
+        return true;
+    message->admitted = true;
+    ud_queue_push(&clock->queue, (struct ud_event){whole, event.rank, event.what});
+    return false;
 }
 
-static void scatter(const struct ud_transfer *transfer, uint64_t offset, const void *from,
-                    size_t length)
+static struct ud_sim_message receive(struct ud_clock *clock, uint32_t rank)
 {
-    (void)transfer, (void)offset, (void)from, (void)length;
-}
+    struct ud_processor *processor = &clock->processors[rank];
+    struct ud_sim_message message = clock->messages.items[processor->inbox];
+    clock->messages.items[processor->inbox] = (struct ud_sim_message){.next = clock->free_message};
+    clock->free_message = processor->inbox;
+    processor->inbox = message.next;
 
-static void closed(struct ud_stream *stream)
-{
-    free(UD_OWNER(stream, struct rank, stream)->schedule);
-}
-
-static struct ud_chunk *grow(struct ud_store *store, uint32_t size)
-{
-    (void)size;
-    struct simulation *sim = UD_OWNER(store, struct rank, engine.store)->simulation;
-    if (!sim->slabs || sim->slabs->used == SLAB_CHUNKS) {
-        struct slab *slab = ud_must(calloc(1, sizeof *slab));
-        slab->next = sim->slabs;
-        sim->slabs = slab;
-    }
-    struct ud_chunk *chunk = &sim->slabs->chunks[sim->slabs->used++];
-    *chunk = (struct ud_chunk){.bytes = sim->scratch, .seal = &sim->seal};
-    return chunk;
-}
-
-/* Returns the time at which the message was in. */
-static ud_time receive(struct rank *rank)
-{
-    struct simulation *sim = rank->simulation;
-    const struct ud_study *study = sim->study;
-    struct message message = sim->messages[rank->inbox];
-    sim->messages[rank->inbox].next = sim->free_message;
-    sim->free_message = rank->inbox;
-    rank->inbox = message.next;
-
-    const struct ud_network *network = message.local ? &sim->node : &study->wishes.network;
-    ud_time start = message.local ? rank->clock : MAX(rank->clock, rank->next_receive);
-    ud_time end = rank->clock = start + network->overhead;
+    const struct ud_network *network = network_of(clock, message.local);
+    ud_time start =
+        message.local ? processor->time : ud_max(processor->time, processor->next_receive);
+    processor->time = start + network->overhead;
     if (!message.local)
-        rank->next_receive = start + network->gap;
-    rank->messages++;
-    observe(study, (struct ud_moment){UD_RECEIVING, rank->engine.self, rank->engine.self, start,
-                                      rank->clock, &message.header});
-    if (rank->schedule->roster != sim->last_roster || !is_doomed(study, message.header.sender))
-        ud_stream_receive(&rank->stream,
-                          &(struct ud_frame){message.header, {.bytes = sim->payload}});
-    return end;
-}
-
-/* `time` is when the data came, which is before the rank passed it on. */
-static void note_finish(struct rank *rank, ud_time time)
-{
-    struct simulation *sim = rank->simulation;
-    uint32_t self = rank->engine.self;
-    rank->active = false;
-    rank->finished++;
-    if (rank->transfer.fault)
-        return;
-    rank->received++;
-    if (!self || is_doomed(sim->study, self))
-        return;
-    observe(sim->study, (struct ud_moment){UD_COLOURED, self, self, time, time, NULL});
-    if (rank->finished == 1)
-        sim->outcome.colouring_time = MAX(sim->outcome.colouring_time, time);
-    sim->outcome.total_time = MAX(sim->outcome.total_time, time);
-}
-
-/* The application: back to back, but a root that is still sending does not start the next. */
-static void run_application(struct rank *rank, ud_time time)
-{
-    const struct simulation *sim = rank->simulation;
-    for (;;) {
-        if (rank->active && rank->transfer.done)
-            note_finish(rank, time);
-        if (rank->active || rank->finished == sim->study->broadcasts ||
-            (rank->schedule->is_root && rank->clock > sim->queue.now))
-            return;
-        rank->active = true;
-        ud_stream_start(&rank->stream, &rank->transfer);
-    }
-}
-
-static void replan(struct rank *rank)
-{
-    const struct simulation *sim = rank->simulation;
-    struct ud_schedule *old = rank->schedule;
-    rank->schedule = ud_must(ud_plan(&sim->shape, sim->last_roster, 0, rank->engine.self));
-    ud_stream_replan(&rank->stream, rank->schedule);
-    free(old);
+        processor->next_receive = start + network->gap;
+    processor->messages++;
+    observe(clock->study,
+            (struct ud_moment){UD_RECEIVING, rank, rank, start, processor->time, &message.header});
+    return message;
 }
 
 /* Uses the processor, which is free, for one thing. Returns when it is next wanted. */
-static ud_time work(struct rank *rank)
+static ud_time work(struct ud_clock *clock, uint32_t rank)
 {
-    struct simulation *sim = rank->simulation;
-    ud_time time = rank->clock = sim->queue.now;
-    if (rank->inbox)
-        time = receive(rank);
-    run_application(rank, time);
-    ud_time due = ud_engine_tick(&rank->engine, rank->clock);
-    bool is_eager = rank->inbox || (!rank->active && rank->finished < sim->study->broadcasts);
-    return is_eager ? rank->clock : MAX(due, rank->clock);
+    struct ud_processor *processor = &clock->processors[rank];
+    processor->time = clock->queue.now;
+    ud_time due = 0;
+    if (processor->inbox) {
+        struct ud_sim_message message = receive(clock, rank);
+        struct ud_frame frame = {message.header,
+                                 {.bytes = message.payload ? message.payload : clock->zeros}};
+        due = clock->program->work(clock, rank, &frame);
+        free(message.payload);
+    } else {
+        due = clock->program->work(clock, rank, NULL);
+    }
+    return processor->inbox ? processor->time : ud_max(due, processor->time);
 }
 
-static void handle(struct simulation *sim, struct ud_event event)
+static void handle(struct ud_clock *clock, struct ud_event event)
 {
-    struct rank *rank = &sim->ranks[event.rank];
+    struct ud_processor *processor = &clock->processors[event.rank];
     if (event.what >= FIRST_MESSAGE) {
-        *(rank->inbox ? &sim->messages[rank->inbox_end].next : &rank->inbox) = event.what;
-        rank->inbox_end = event.what;
-    } else if (event.what == NEWS) {
-        rank->clock = MAX(rank->clock, event.time);
-        replan(rank);
-    } else if (event.time == rank->alarm) {
-        rank->alarm = UD_NEVER;
+        if (!admit(clock, event))
+            return;
+        *(processor->inbox ? &clock->messages.items[processor->inbox_end].next
+                           : &processor->inbox) = event.what;
+        processor->inbox_end = event.what;
+    } else if (event.what == NOTICE) {
+        processor->time = ud_max(processor->time, event.time);
+        clock->program->notice(clock, event.rank);
+    } else if (event.time == processor->alarm) {
+        processor->alarm = UD_NEVER;
     } else {
         return;
     }
-    ud_time wanted = rank->clock > event.time ? rank->clock : work(rank);
-    if (wanted < rank->alarm) {
-        rank->alarm = wanted;
-        ud_queue_push(&sim->queue, (struct ud_event){wanted, event.rank, WAKE});
+    ud_time wanted = processor->time > event.time ? processor->time : work(clock, event.rank);
+    if (wanted < processor->alarm) {
+        processor->alarm = wanted;
+        ud_queue_push(&clock->queue, (struct ud_event){wanted, event.rank, WAKE});
     }
 }
 
-static void link_mates(struct simulation *sim)
+void ud_clock_wake(struct ud_clock *clock, uint32_t rank)
 {
-    const struct ud_study *study = sim->study;
-    struct rank **member = ud_must(calloc(study->ranks, sizeof(struct rank *))); /* by node */
-    for (uint32_t self = 0; self < study->ranks; self++) {
-        struct rank *rank = &sim->ranks[self];
-        struct rank **first = &member[study->places[self].domain[UD_NODE]];
-        *first = *first ? *first : rank;
-        rank->next_mate = (*first)->next_mate;
-        (*first)->next_mate = self;
-    }
-    free(member);
+    ud_queue_push(&clock->queue, (struct ud_event){0, rank, WAKE});
 }
 
-static void set_up(struct simulation *sim)
+void ud_clock_notify(struct ud_clock *clock, uint32_t rank, ud_time time)
 {
-    static const struct ud_host host = {send, gather, scatter, closed};
-    const struct ud_study *study = sim->study;
-    struct ud_members members = {study->ranks, .places = study->unplaced ? NULL : study->places};
-    sim->first_roster = ud_must(ud_roster_new(&members));
-    members.dead = study->dead;
-    sim->last_roster = study->dead ? ud_must(ud_roster_new(&members)) : NULL;
-    bool known = study->dead && !study->death_time && !study->detection_delay;
+    ud_queue_push(&clock->queue, (struct ud_event){time, rank, NOTICE});
+}
 
-    uint32_t nodes = ud_roster_nodes(sim->first_roster);
-    sim->shape = ud_choose_shape(&study->wishes, study->ranks, nodes,
-                                 ud_size_class(&study->wishes, nodes, study->bytes));
-    uint32_t chunk = ud_choose_chunk(&study->wishes, nodes, study->bytes, UD_SIM_L1, UD_SIM_L2);
-    for (uint32_t self = 0; self < study->ranks; self++) {
-        struct rank *rank = &sim->ranks[self];
-        rank->simulation = sim;
-        if (is_dead(study, self, 0))
-            continue;
-        rank->engine = (struct ud_engine){&host, self, study->min_patience, MAX_PATIENCE,
-                                          .no_repair = study->no_repair};
-        rank->transfer = (struct ud_transfer){.layout = sim, .size = study->bytes, .chunk = chunk};
-        ud_store_init(&rank->engine.store, study->window, grow);
-        rank->schedule =
-            ud_must(ud_plan(&sim->shape, known ? sim->last_roster : sim->first_roster, 0, self));
-        ud_stream_open(&rank->stream, &rank->engine, (struct ud_key){0}, rank->schedule);
-        ud_queue_push(&sim->queue, (struct ud_event){0, self, WAKE});
-        if (study->dead && !known && !study->dead[self])
-            ud_queue_push(&sim->queue, (struct ud_event){study->death_time + study->detection_delay,
-                                                         self, NEWS});
+void ud_clock_finish(struct ud_clock *clock, uint32_t rank, bool succeeded, ud_time time)
+{
+    struct ud_processor *processor = &clock->processors[rank];
+    struct ud_outcome *outcome = &clock->outcome;
+    processor->finished++;
+    processor->succeeded += succeeded;
+    bool had_it = clock->study->operation == UD_BCAST && !rank;
+    if (!succeeded || had_it || ud_is_doomed(clock->study, rank))
+        return;
+    observe(clock->study, (struct ud_moment){UD_COLOURED, rank, rank, time, time, NULL});
+    if (processor->finished == 1)
+        outcome->colouring_time = ud_max(outcome->colouring_time, time);
+    outcome->total_time = ud_max(outcome->total_time, time);
+}
+
+struct ud_roster *ud_study_roster(const struct ud_study *study, const bool *dead)
+{
+    return ud_must(ud_roster_new(&(struct ud_members){
+        study->ranks, .places = study->unplaced ? NULL : study->places, .dead = dead}));
+}
+
+static void link_mates(struct ud_clock *clock)
+{
+    const struct ud_study *study = clock->study;
+    struct ud_processor **firsts = ud_must(calloc(study->ranks, sizeof(struct ud_processor *)));
+    for (uint32_t rank = 0; rank < study->ranks; rank++) {
+        struct ud_processor *processor = &clock->processors[rank];
+        struct ud_processor **first = &firsts[study->places[rank].domain[UD_NODE]];
+        *first = *first ? *first : processor;
+        processor->next_mate = (*first)->next_mate;
+        (*first)->next_mate = rank;
     }
+    free((void *)firsts);
+}
+
+void ud_clock_open(struct ud_clock *clock, const struct ud_study *study,
+                   const struct ud_logp_program *program)
+{
+    *clock = (struct ud_clock){
+        .study = study,
+        .program = program,
+        .processors = ud_must(calloc(study->ranks, sizeof *clock->processors)),
+        .first_roster = ud_study_roster(study, NULL),
+        .last_roster = study->dead ? ud_study_roster(study, study->dead) : NULL,
+        .node = {study->node_latency, study->node_overhead, 0,
+                 study->node_bandwidth ? study->node_bandwidth
+                                       : study->wishes.network.bytes_per_second},
+        .links = ud_must(calloc(study->ranks, sizeof *clock->links)),
+        .messages = {.count = FIRST_MESSAGE},
+        .zeros = ud_must(calloc(1, UD_MAX_CHUNK)),
+    };
     if (study->places)
-        link_mates(sim);
+        link_mates(clock);
 }
 
-static void tear_down(struct simulation *sim)
+void ud_clock_run(struct ud_clock *clock)
 {
-    struct ud_outcome *outcome = &sim->outcome;
-    for (uint32_t self = 0; self < sim->study->ranks; self++) {
-        struct rank *rank = &sim->ranks[self];
-        outcome->unreached +=
-            !is_doomed(sim->study, self) && rank->received < sim->study->broadcasts;
-        outcome->busiest = MAX(outcome->busiest, rank->messages);
-        outcome->corrected += rank->engine.corrected;
-        outcome->repaired += rank->engine.repaired;
-        if (rank->schedule) {
-            ud_stream_fail(&rank->stream, UD_EVICTED);
-            ud_stream_close(&rank->stream);
-        }
+    for (struct ud_event event; ud_queue_pop(&clock->queue, &event);)
+        if (!ud_is_dead_at(clock->study, event.rank, event.time))
+            handle(clock, event);
+}
+
+struct ud_outcome ud_clock_close(struct ud_clock *clock)
+{
+    const struct ud_study *study = clock->study;
+    struct ud_outcome outcome = clock->outcome;
+    for (uint32_t rank = 0; rank < study->ranks; rank++) {
+        const struct ud_processor *processor = &clock->processors[rank];
+        outcome.unreached += !ud_is_doomed(study, rank) && processor->succeeded < study->operations;
+        outcome.busiest = ud_max(outcome.busiest, processor->messages);
     }
-    for (struct slab *next, *slab = sim->slabs; slab; slab = next) {
-        next = slab->next;
-        free(slab);
-    }
-    ud_roster_free(sim->first_roster);
-    ud_roster_free(sim->last_roster);
-    ud_queue_free(&sim->queue);
-    free(sim->messages);
-    free(sim->ranks);
-    free(sim->links);
-    free(sim->payload);
-    free(sim->scratch);
+    for (size_t i = FIRST_MESSAGE; i < clock->messages.count; i++)
+        free(clock->messages.items[i].payload); /* its receiver has died */
+    ud_roster_free(clock->first_roster);
+    ud_roster_free(clock->last_roster);
+    ud_queue_free(&clock->queue);
+    free(clock->messages.items);
+    free(clock->processors);
+    free(clock->links);
+    free(clock->zeros);
+    return outcome;
 }
 
 struct ud_outcome ud_simulate(const struct ud_study *study)
 {
-    struct simulation sim = {
-        .study = study,
-        .node = {study->node_latency, study->node_overhead, 0,
-                 study->wishes.network.bytes_per_second},
-        .ranks = ud_must(calloc(study->ranks, sizeof *sim.ranks)),
-        .links = ud_must(calloc(study->ranks, sizeof *sim.links)),
-        .message_count = FIRST_MESSAGE,
-        .payload = ud_must(calloc(1, UD_MAX_CHUNK)),
-        .scratch = ud_must(malloc(UD_MAX_CHUNK)),
-    };
-    set_up(&sim);
-    for (struct ud_event event; ud_queue_pop(&sim.queue, &event);)
-        if (!is_dead(study, event.rank, event.time))
-            handle(&sim, event);
-    tear_down(&sim);
-    return sim.outcome;
+    return ud_time_broadcasts(study);
 }

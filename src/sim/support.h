@@ -7,10 +7,15 @@
 
 #include "src/plan/tree.h"
 
+static inline void ud_must_succeed(bool had_memory)
+{
+    if (!had_memory)
+        errx(EXIT_FAILURE, "the simulation ran out of memory");
+}
+
 static inline void *ud_must(void *pointer)
 {
-    if (!pointer)
-        errx(EXIT_FAILURE, "the simulation ran out of memory");
+    ud_must_succeed(pointer);
     return pointer;
 }
 

@@ -14,7 +14,7 @@ static struct ud_study study_of(uint32_t ranks)
 {
     struct ud_settings settings = ud_default_settings();
     return (struct ud_study){.ranks = ranks,
-                             .broadcasts = 1,
+                             .operations = 1,
                              .bytes = 8,
                              .window = (uint64_t)settings.window,
                              .wishes = settings.wishes,
@@ -119,12 +119,12 @@ Test(logp, checked_correction_needs_no_repair_and_ends_soon)
 Test(logp, messages_and_copies_are_few)
 {
     struct ud_study study = study_of(4096);
-    study.broadcasts = 64;
+    study.operations = 64;
     cr_assert_leq((double)ud_simulate(&study).messages, 3.1 * 4096 * 64);
     for (uint32_t ranks = 2; ranks <= 512; ranks *= 4) {
         study = study_of(ranks);
         study.bytes = 1 << 20;
-        study.broadcasts = 3;
+        study.operations = 3;
         cr_assert_leq((double)ud_simulate(&study).payload_bytes,
                       1.05 * 3 * (ranks - 1) * (1 << 20));
     }
@@ -134,7 +134,7 @@ Test(logp, a_death_in_mid_broadcast_loses_nothing)
 {
     struct ud_study study = study_of(200);
     study.bytes = 100000;
-    study.broadcasts = 4;
+    study.operations = 4;
     uint64_t repaired = 0;
     for (study.death_time = 0; study.death_time < 300 * STEP; study.death_time += 23 * STEP) {
         struct ud_outcome outcome = with_dead(study, 20, 1);

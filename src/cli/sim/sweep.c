@@ -108,7 +108,7 @@ static void add_row(struct ud_table *table, const struct ud_study *study, uint32
                     uint64_t seed)
 {
     struct ud_outcome outcome = ud_simulate(study);
-    double receipts = (double)study->ranks * study->broadcasts;
+    double receipts = (double)study->ranks * study->operations;
     ud_table_add(table, "%u", study->ranks);
     ud_table_add(table, "%" PRIu64, study->bytes);
     ud_table_add(table, "%u", dead);
@@ -117,7 +117,7 @@ static void add_row(struct ud_table *table, const struct ud_study *study, uint32
     ud_table_add(table, "%.15g", (double)outcome.total_time / 1000);
     ud_table_add(table, "%" PRIu64, outcome.messages);
     ud_table_add(table, "%.3f", (double)outcome.messages / receipts);
-    ud_table_add(table, "%.1f", (double)outcome.busiest / study->broadcasts);
+    ud_table_add(table, "%.1f", (double)outcome.busiest / study->operations);
     ud_table_add(table, "%.3f",
                  (double)outcome.payload_bytes / receipts / (double)MAX(study->bytes, 1));
     ud_table_add(table, "%" PRIu64, outcome.corrected);
@@ -142,7 +142,7 @@ static void run(const struct ud_sim_arguments *arguments, struct sample sample, 
 
     struct ud_study study = {
         .ranks = sample.ranks,
-        .broadcasts = (uint32_t)arguments->broadcasts,
+        .operations = (uint32_t)arguments->broadcasts,
         .bytes = sample.bytes,
         .window = (uint64_t)arguments->settings.window,
         .wishes = arguments->settings.wishes,
