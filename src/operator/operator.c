@@ -1,5 +1,6 @@
 #include "src/operator/operator.h"
 
+#include <limits.h>
 #include <stdint.h>
 
 /* The groups of types for which the standard defines operators, as sets of those operators. */
@@ -38,6 +39,8 @@ static const struct predefined {
     {MPI_UINT16_T, UD_UNSIGNED, C_INTEGER},
     {MPI_UINT32_T, UD_UNSIGNED, C_INTEGER},
     {MPI_UINT64_T, UD_UNSIGNED, C_INTEGER},
+    /* The standard leaves this one out, but the MPIs take it, and benchmarks rely on that. */
+    {MPI_CHAR, CHAR_MIN < 0 ? UD_SIGNED : UD_UNSIGNED, C_INTEGER},
     {MPI_AINT, UD_SIGNED, INTEGER},
     {MPI_OFFSET, UD_SIGNED, INTEGER},
     {MPI_COUNT, UD_SIGNED, INTEGER},

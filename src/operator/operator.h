@@ -16,7 +16,8 @@ static inline void ud_kernels_open(void)
 }
 
 /* NULL for a user's operator, a derived type, a type that C lacks (half precision, for one), or a
- * pair that the standard does not allow. Calls no MPI, and any thread may call it. */
+ * pair that the standard does not allow, MPI_CHAR aside. Calls no MPI, and any thread may call it.
+ */
 ud_kernel *ud_kernel_for(MPI_Op op, MPI_Datatype type);
 
 #endif

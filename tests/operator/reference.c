@@ -1,5 +1,6 @@
 #include "tests/operator/reference.h"
 
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
@@ -24,6 +25,7 @@ const struct basic_type basic_types[] = {
     {NAMED(MPI_UINT16_T), C_INTEGERS, {UNSIGNED, 2}, {NO_NUMBER, 0}},
     {NAMED(MPI_UINT32_T), C_INTEGERS, {UNSIGNED, 4}, {NO_NUMBER, 0}},
     {NAMED(MPI_UINT64_T), C_INTEGERS, {UNSIGNED, 8}, {NO_NUMBER, 0}},
+    {NAMED(MPI_CHAR), C_INTEGERS, {CHAR_MIN < 0 ? SIGNED : UNSIGNED, 1}, {NO_NUMBER, 0}},
     {NAMED(MPI_AINT), OTHER_INTEGERS, {SIGNED, sizeof(MPI_Aint)}, {NO_NUMBER, 0}},
     {NAMED(MPI_OFFSET), OTHER_INTEGERS, {SIGNED, sizeof(MPI_Offset)}, {NO_NUMBER, 0}},
     {NAMED(MPI_COUNT), OTHER_INTEGERS, {SIGNED, sizeof(MPI_Count)}, {NO_NUMBER, 0}},
