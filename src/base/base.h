@@ -36,4 +36,11 @@ static inline uint64_t ud_mix(uint64_t x)
     return x ^ (x >> 31);
 }
 
+static inline uint64_t ud_hash_bytes(uint64_t seed, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        seed = ud_mix(seed + ((const unsigned char *)bytes)[i]);
+    return seed;
+}
+
 #endif

@@ -6,6 +6,8 @@
 
 #include "src/runtime/dispatch.h"
 
+enum { BATCH = 256 }; /* ranks that are translated at once */
+
 static _Thread_local MPI_Comm duplicated = MPI_COMM_NULL;
 
 static struct ud_attached **cache_line_of(MPI_Comm handle)
@@ -95,6 +97,36 @@ static struct ud_comm *attribute_of(MPI_Comm handle)
                : NULL;
 }
 
+/* The processes of the `count` members from `first` on. False if one is not of this job. */
+static bool translate(MPI_Group members, MPI_Group world, int first, int count, uint32_t *processes)
+{
+    int ranks[BATCH];
+    for (int i = 0; i < count; i++)
+        ranks[i] = first + i;
+    PMPI_Group_translate_ranks(members, count, ranks, world, (int *)processes);
+    for (int i = 0; i < count; i++)
+        if ((int)processes[i] == MPI_UNDEFINED)
+            return false;
+    return true;
+}
+
+/* Gives the group a list of its processes, in which the first `alike` ranks are their processes.
+ * NULL if out of memory, and the group is then freed. */
+static struct ud_group *with_list(struct ud_group *group, uint32_t alike)
+{
+    struct ud_group *larger = realloc(group, sizeof *group + group->size * sizeof(uint32_t));
+    if (!larger) {
+        free(group);
+        return NULL;
+    }
+    uint32_t *processes = (uint32_t *)(larger + 1);
+    for (uint32_t rank = 0; rank < alike; rank++)
+        processes[rank] = rank;
+    larger->processes = processes;
+    return larger;
+}
+
+/* Goes through all members even without memory, since all ranks must agree on `foreign`. */
 struct ud_group *ud_group_new(MPI_Group members, bool *foreign)
 {
     int size = 0;
@@ -103,25 +135,19 @@ struct ud_group *ud_group_new(MPI_Group members, bool *foreign)
     PMPI_Group_size(members, &size);
     PMPI_Group_rank(members, &rank);
     PMPI_Comm_group(MPI_COMM_WORLD, &world);
-    struct ud_group *group = malloc(sizeof *group + (size_t)size * sizeof(uint32_t));
-    uint32_t *processes = group ? (uint32_t *)(group + 1) : NULL;
+    struct ud_group *group = malloc(sizeof *group);
     if (group)
         *group = (struct ud_group){.size = (uint32_t)size, .rank = (uint32_t)rank};
 
-    enum { BATCH = 256 };
-    for (int first = 0; first < size; first += BATCH) {
-        int ranks[BATCH];
-        int translated[BATCH];
+    for (int first = 0; first < size && !*foreign; first += BATCH) {
+        uint32_t batch[BATCH];
         int count = size - first < BATCH ? size - first : BATCH;
-        for (int i = 0; i < count; i++)
-            ranks[i] = first + i;
-        PMPI_Group_translate_ranks(members, count, ranks, world, translated);
-        for (int i = 0; i < count; i++) {
-            *foreign |= translated[i] == MPI_UNDEFINED;
-            if (group)
-                processes[first + i] = (uint32_t)translated[i];
-            if (group && translated[i] != first + i)
-                group->processes = processes;
+        *foreign = !translate(members, world, first, count, batch);
+        for (int i = 0; group && i < count; i++) {
+            if (!group->processes && batch[i] != (uint32_t)(first + i))
+                group = with_list(group, (uint32_t)(first + i));
+            if (group && group->processes)
+                ((uint32_t *)(group + 1))[first + i] = batch[i];
         }
     }
     PMPI_Group_free(&world);

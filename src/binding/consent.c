@@ -1,12 +1,17 @@
-/* Ranks with different settings would plan differently, so set-up compares them with rank 0's. */
+/* The first step of set-up. Ranks with different settings would plan differently, so it compares
+ * them. One reduction does that and surveys the job; only a difference takes more, to explain it.
+ */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
 
-#include "src/binding/library.h"
-#include "src/plan/tree.h"
+#include "src/binding/machine.h"
+#include "src/binding/meeting.h"
+#include "src/binding/wiring.h"
 
-enum { MAX_OPTIONS = 32, SHOWN = 56 };
+enum { MAX_OPTIONS = 64, SHOWN = 56 };
 
 #define UNKNOWN UINT64_MAX
 
@@ -19,9 +24,11 @@ static struct value value_of(const struct ud_option *option, const struct ud_set
 {
     struct value value = {0};
     ud_option_format(option, settings, value.text, sizeof value.text);
-    for (const char *c = option->type == UD_RANKS ? "" : value.text; *c; c++)
-        value.digest = ud_mix(value.digest + (unsigned char)*c);
-    if (option->type != UD_RANKS)
+    if (option->type != UD_RANKS) {
+        value.digest = ud_hash_bytes(0, value.text, strlen(value.text));
+        return value;
+    }
+    if (!*settings->dying_list)
         return value;
     /* Lists that name the same ranks are the same, however they are written. */
     bool *listed = calloc(ud_runtime()->size, sizeof *listed);
@@ -34,13 +41,15 @@ static struct value value_of(const struct ud_option *option, const struct ud_set
     return value;
 }
 
-bool ud_consent(MPI_Comm comm, const struct ud_settings *settings, const char *complaint)
+/* True if the settings turn out to be the same after all. */
+static bool compare_with_rank_0(MPI_Comm comm, const char *complaint)
 {
+    const struct ud_settings *settings = &ud_library.settings;
     _Static_assert(sizeof(struct value) == 64, "sent as bytes");
     struct value first[MAX_OPTIONS] = {0};
     for (size_t i = 0; ud_runtime()->self == 0 && i < ud_option_count; i++)
         first[i] = value_of(&ud_options[i], settings);
-    PMPI_Bcast(first, sizeof first, MPI_BYTE, 0, comm);
+    ud_spread_bytes(comm, first, sizeof first);
 
     char conflict[UD_MESSAGE_SIZE] = "";
     for (size_t i = 0; i < ud_option_count && !*conflict; i++) {
@@ -67,4 +76,62 @@ bool ud_consent(MPI_Comm comm, const struct ud_settings *settings, const char *c
     if (speaker == own && own != INT_MAX)
         ud_say("%s", complaint ? complaint : conflict);
     return speaker == INT_MAX;
+}
+
+static uint64_t digest_of_settings(void)
+{
+    uint64_t digest = 0;
+    for (size_t i = 0; i < ud_option_count; i++)
+        if (!ud_options[i].may_differ)
+            digest = ud_mix(digest + value_of(&ud_options[i], &ud_library.settings).digest);
+    return digest;
+}
+
+static uint64_t random_key(void)
+{
+    uint64_t key = 0;
+    return getrandom(&key, sizeof key, 0) < 0 ? ud_mix(ud_now()) : key;
+}
+
+bool ud_consent(MPI_Comm comm, const char *complaint, struct ud_survey *survey)
+{
+    /* The words are combined by a bitwise and. A value is the same on all processes exactly if its
+     * complement is still its complement afterwards. */
+    enum {
+        SETTINGS,
+        NOT_SETTINGS,
+        NETWORK,
+        NOT_NETWORK,
+        JOB_KEY,
+        CONTENT,
+        ONE_NODE,
+        FAST_FABRIC,
+        NO_SWITCHES,
+        NO_GPU_BUFFERS,
+        WORDS
+    };
+    const struct ud_settings *settings = &ud_library.settings;
+    bool is_first = ud_runtime()->self == 0;
+    uint64_t words[WORDS] = {[SETTINGS] = digest_of_settings(),
+                             [NETWORK] = ud_network_id(),
+                             [JOB_KEY] = is_first ? random_key() : UINT64_MAX,
+                             [CONTENT] = !complaint,
+                             [ONE_NODE] = ud_launched_on_one_node(),
+                             [FAST_FABRIC] = ud_has_fast_fabric(),
+                             [NO_SWITCHES] = !is_first || !*settings->switches,
+                             [NO_GPU_BUFFERS] = settings->buffers == UD_BUFFERS_HOST ||
+                                                !ud_mpi_takes_gpu_buffers()};
+    words[NOT_SETTINGS] = ~words[SETTINGS];
+    words[NOT_NETWORK] = ~words[NETWORK];
+    ud_and_all(comm, words, WORDS);
+
+    bool one_network = words[NETWORK] == ~words[NOT_NETWORK];
+    *survey = (struct ud_survey){.job_key = words[JOB_KEY],
+                                 .one_node = words[ONE_NODE] && one_network,
+                                 .one_network = one_network,
+                                 .fast_fabric = words[FAST_FABRIC],
+                                 .has_switches = !words[NO_SWITCHES],
+                                 .gpu_buffers = !words[NO_GPU_BUFFERS]};
+    return (words[CONTENT] && words[SETTINGS] == ~words[NOT_SETTINGS]) ||
+           compare_with_rank_0(comm, complaint);
 }

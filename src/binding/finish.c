@@ -129,6 +129,7 @@ void ud_end_job(void)
     struct ud_runtime *runtime = ud_runtime();
     ud_thread_stop(&runtime->thread);
     runtime->chores_due = false;
-    ud_release_transports(runtime->deaths.dead_count);
+    ud_close_link(runtime->deaths.dead_count);
     ud_protocols_close(runtime);
+    ud_leave_node();
 }

@@ -1,5 +1,7 @@
 /* What the runtime, which knows no MPI, asks the binding to do. */
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "src/binding/attribute.h"
 #include "src/datatype/layout.h"
@@ -38,11 +40,19 @@ static void tell_supervisor_of_eviction(void)
         ud_library.record->stage = UD_OUSTED;
 }
 
+static void give_up(void)
+{
+    if (ud_library.record)
+        ud_library.record->stage = UD_ABORTING;
+    _exit(EXIT_FAILURE);
+}
+
 void ud_install_hooks(struct ud_hooks *hooks)
 {
     hooks->gather = gather;
     hooks->scatter = scatter;
     hooks->free_comm = ud_free_attached;
     hooks->keep_mpi_moving = keep_mpi_moving;
+    hooks->give_up = give_up;
     hooks->evicted = tell_supervisor_of_eviction;
 }

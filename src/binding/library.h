@@ -20,12 +20,12 @@ struct ud_library {
     atomic_bool started;
     enum { UD_NOT_ENDING, UD_DRAINED, UD_LEFT_MPI } ending;
     struct ud_settings settings;
-    struct ud_record *record; /* NULL unless under `undying run` */
-    const char *remark;       /* why the job is not served as usual */
-    _Atomic uint64_t passed;  /* calls that went to the MPI */
+    struct ud_record *record;     /* NULL unless under `undying run` */
+    const char *remark;           /* why the job is not served as usual */
+    char reason[UD_MESSAGE_SIZE]; /* holds the remark, if that is no constant */
+    _Atomic uint64_t passed;      /* calls that went to the MPI */
 
-    struct ud_ofi_address *addresses; /* by process */
-    MPI_Comm hidden;                  /* only with the link over the MPI */
+    MPI_Comm hidden; /* only with the link over the MPI */
 
     /* attribute.c */
     int keyval;
@@ -80,10 +80,6 @@ bool ud_is_second_runtime(void);
 
 /* hooks.c. Gives the runtime the hooks that it cannot do without. */
 void ud_install_hooks(struct ud_hooks *hooks);
-
-/* consent.c. Collective: true if all ranks have the same settings and no `complaint`. Otherwise one
- * rank says what is wrong. */
-bool ud_consent(MPI_Comm comm, const struct ud_settings *settings, const char *complaint);
 
 /* finish.c. Drains the operations and waits for the other survivors to get here. False if
  * MPI_Finalize would now hang or abort. */

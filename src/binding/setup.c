@@ -1,5 +1,4 @@
 /* Set-up. Whatever can fail on one process is followed by a vote, so all take the same way. */
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,29 +7,11 @@
 #include <unistd.h>
 
 #include "src/binding/attribute.h"
+#include "src/binding/machine.h"
+#include "src/binding/meeting.h"
 #include "src/binding/wiring.h"
 #include "src/datatype/layout.h"
 #include "src/runtime/dispatch.h"
-
-static bool is_on(const char *variable)
-{
-    const char *value = getenv(variable);
-    return value && atoi(value) != 0; // NOLINT(cert-err34-c): anything else means off
-}
-
-/* The library copies with the processor, which cannot read a GPU's buffers. */
-static bool mpi_takes_gpu_buffers(void)
-{
-    static const char *const queries[] = {"MPIX_Query_cuda_support", "MPIX_Query_hip_support",
-                                          "MPIX_Query_rocm_support", "MPIX_Query_ze_support"};
-    for (size_t i = 0; i < sizeof queries / sizeof *queries; i++) {
-        int (*query)(void) = dlsym(RTLD_DEFAULT, queries[i]);
-        if (query && query())
-            return true;
-    }
-    return is_on("MPICH_GPU_SUPPORT_ENABLED") || is_on("MPIR_CVAR_ENABLE_GPU") ||
-           is_on("MV2_USE_CUDA") || is_on("I_MPI_OFFLOAD");
-}
 
 static struct ud_record *open_record(void)
 {
@@ -54,15 +35,28 @@ bool ud_is_second_runtime(void)
     return taken;
 }
 
+static bool libfabric_has_fast_provider(void)
+{
+    const char *why = NULL;
+    struct ud_offers *offers = ud_offers_new((struct ud_ofi_wish){.no_tcp = true}, &why);
+    ud_offers_free(offers);
+    return !why;
+}
+
+/* That level slows all of the program's calls, and can make an MPI give up its best transport. The
+ * library needs it only if its own messages are going to travel over the MPI. */
 bool ud_wants_thread_multiple(void)
 {
     char message[UD_MESSAGE_SIZE];
     struct ud_settings settings = ud_default_settings();
     if (!ud_settings_from_environment(&settings, message) || !settings.thread)
         return false;
-    if (settings.transport == UD_VIA_AUTO)
-        return !getenv(UD_RECORD_VARIABLE) && ud_has_fast_fabric();
-    return settings.transport != UD_VIA_OFI;
+    if (settings.transport == UD_VIA_MPI || settings.transport == UD_VIA_OFI)
+        return settings.transport == UD_VIA_MPI;
+    if (ud_launched_on_one_node())
+        return false;
+    return settings.transport == UD_VIA_SHM ||
+           (!getenv(UD_RECORD_VARIABLE) && ud_has_fast_fabric() && !libfabric_has_fast_provider());
 }
 
 /* NULL, or what is wrong. */
@@ -109,7 +103,8 @@ static bool hook_finalize(void)
 static void stand_aside(const char *why)
 {
     ud_thread_stop(&ud_runtime()->thread);
-    ud_release_transports(false);
+    ud_close_link(false);
+    ud_leave_node();
     ud_library.remark = why;
 }
 
@@ -146,10 +141,11 @@ static void start_runtime(MPI_Comm comm)
         ud_library.settings.thread && (ud_library.hidden == MPI_COMM_NULL || may_call_mpi);
     ud_lock_bias(&runtime->lock, level != MPI_THREAD_MULTIPLE || ud_library.one_caller);
     enum { READY, MAY_RUN, THREADED, VOTES };
-    int votes[VOTES] = {[READY] = open_protocols() && !ud_layouts_open() && ud_comms_open(),
-                        [MAY_RUN] = may_run,
-                        [THREADED] = may_run && ud_thread_start(runtime)};
-    PMPI_Allreduce(MPI_IN_PLACE, votes, VOTES, MPI_INT, MPI_MIN, comm);
+    uint64_t votes[VOTES] = {[READY] = runtime->directory.roster && open_protocols() &&
+                                       !ud_layouts_open() && ud_comms_open(),
+                             [MAY_RUN] = may_run,
+                             [THREADED] = may_run && ud_thread_start(runtime)};
+    ud_and_all(comm, votes, VOTES);
     if (!votes[READY] || (!votes[THREADED] && needs_thread(votes[MAY_RUN]))) {
         stand_aside(votes[READY] && !votes[MAY_RUN]
                         ? "only the MPI reaches all ranks, and not from a second thread"
@@ -176,11 +172,19 @@ static void configure(struct ud_runtime *runtime, const struct ud_settings *sett
 static int set_up(MPI_Comm comm)
 {
     char message[UD_MESSAGE_SIZE];
-    if (!ud_consent(comm, &ud_library.settings, read_settings(message)))
+    if (ud_runtime()->self == 0)
+        ud_warn_of_unknown_variables();
+    struct ud_survey survey;
+    if (!ud_consent(comm, read_settings(message), &survey))
         return MPI_ERR_ARG;
     configure(ud_runtime(), &ud_library.settings);
     int error = MPI_SUCCESS;
-    const char *obstacle = ud_wire_up(comm, mpi_takes_gpu_buffers(), &error);
+    const char *obstacle =
+        survey.gpu_buffers
+            ? "the MPI takes GPU buffers (set UNDYING_BUFFERS=host if the program passes none)"
+            : ud_share_node(comm, &survey, &error);
+    if (!obstacle)
+        obstacle = ud_open_link(comm, &survey, &error);
     if (obstacle)
         stand_aside(obstacle);
     else

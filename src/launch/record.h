@@ -23,6 +23,7 @@ enum { UD_MAX_HEIRS = 32 };
 struct ud_will {
     uint64_t job_key;
     struct ud_ofi_wish wish;
+    struct ud_ofi_choice choice;
     uint32_t count;
     struct ud_ofi_address heirs[UD_MAX_HEIRS];
 };

@@ -15,7 +15,10 @@ void ud_execute_will(const struct ud_record *record)
     struct ud_link_setup setup = {will->job_key, record->process, will->count, ignore, NULL};
     struct ud_ofi_address own;
     const char *why = NULL;
-    struct ud_link *link = will->count ? ud_ofi_open(&setup, will->wish, &own, &why) : NULL;
+    struct ud_offers *offers = will->count ? ud_offers_new(will->wish, &why) : NULL;
+    struct ud_link *link =
+        offers ? ud_ofi_open(&setup, offers, &will->choice, 0, &own, &why) : NULL;
+    ud_offers_free(offers);
     if (!link)
         return;
     ud_ofi_meet(link, will->heirs);

@@ -80,6 +80,19 @@ struct ud_members {
 
 /* Copies the deaths; `processes` must outlive the roster. NULL if out of memory. */
 struct ud_roster *ud_roster_new(const struct ud_members *members);
+
+/* A roster whose columns lie in a table of the caller's, which one process fills and many may read.
+ * The table must outlive the roster, whose ranks are the processes. NULL if out of memory. */
+size_t ud_roster_table_size(uint32_t size);
+void ud_roster_fill_table(uint32_t *table, const struct ud_members *members);
+struct ud_roster *ud_roster_from_table(const uint32_t *table, uint32_t size);
+
+/* The same roster with further deaths. It takes linear time, with no sorting. Returns `roster`
+ * itself if none of its live members is dead, and NULL if out of memory. */
+struct ud_roster *ud_roster_without(struct ud_roster *roster,
+                                    bool (*is_dead)(const void *context, uint32_t process),
+                                    const void *context);
+
 void ud_roster_free(struct ud_roster *roster);
 uint32_t ud_roster_nodes(const struct ud_roster *roster);
 /* The live processes by index, and UD_NOBODY past the last. */

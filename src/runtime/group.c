@@ -2,23 +2,36 @@
 
 #include "src/runtime/runtime.h"
 
+static bool is_absent(const void *runtime, uint32_t process)
+{
+    return ((const struct ud_runtime *)runtime)->deaths.absent[process];
+}
+
+/* A group of all processes in their order uses the node's copy. */
+static struct ud_roster *first_roster(const struct ud_runtime *runtime,
+                                      const struct ud_group *group)
+{
+    if (!group->processes && group->size == runtime->size)
+        return ud_roster_from_table(runtime->directory.roster_table, group->size);
+    return ud_roster_new(
+        &(struct ud_members){group->size, group->processes, runtime->places, NULL});
+}
+
 const struct ud_roster *ud_group_roster(struct ud_runtime *runtime, struct ud_group *group)
 {
-    const struct ud_deaths *deaths = &runtime->deaths;
-    struct ud_members members = {group->size, group->processes, runtime->places, NULL};
-    if (!group->roster && (group->roster = ud_roster_new(&members)))
+    if (!group->roster && (group->roster = first_roster(runtime, group)))
         group->nodes = ud_roster_nodes(group->roster);
-    if (!group->roster || group->absent_seen == deaths->absent_count)
+    uint32_t absent_count = runtime->deaths.absent_count;
+    if (!group->roster || group->absent_seen == absent_count)
         return group->roster;
 
-    members.dead = deaths->absent;
-    struct ud_roster *roster = ud_roster_new(&members);
+    /* If no member is among the newly absent, the roster stays, and so do all plans made from it.
+     */
+    struct ud_roster *roster = ud_roster_without(group->roster, is_absent, runtime);
     if (!roster)
         return NULL;
-    /* Schedules refer to their roster, and are replaced only if the view has changed. */
-    bool changed = ud_roster_view(roster) != ud_roster_view(group->roster);
-    ud_roster_free(changed ? group->roster : roster);
-    group->roster = changed ? roster : group->roster;
-    group->absent_seen = deaths->absent_count;
-    return group->roster;
+    if (roster != group->roster)
+        ud_roster_free(group->roster);
+    group->absent_seen = absent_count;
+    return group->roster = roster;
 }

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "src/runtime/dispatch.h"
+#include "src/runtime/say.h"
 
 /* Counts of idle polls: between two looks at the clock and at the MPI; before a process that has a
  * core to itself yields it; and before a blocked process on a shared core sleeps between polls. */
@@ -60,12 +61,30 @@ bool ud_flush(struct ud_runtime *runtime)
     return true;
 }
 
+/* A link that lacks descriptors or memory would try to connect for ever, and the job would hang. A
+ * short lack is survived, since the application may give them back. */
+static void check_link(struct ud_runtime *runtime, ud_time now)
+{
+    enum { PATIENCE_IN_SECONDS = 10 };
+    const char *shortage = ud_link_shortage(runtime->link);
+    runtime->next_link_check = now + 1000 * UD_MILLISECOND;
+    runtime->starved_checks = shortage ? runtime->starved_checks + 1 : 0;
+    if (runtime->starved_checks <= PATIENCE_IN_SECONDS)
+        return;
+    ud_say("rank %u has been unable to send for %d s, since it has run out of %s: ending the job",
+           runtime->self, PATIENCE_IN_SECONDS, shortage);
+    runtime->hooks.give_up();
+}
+
 void ud_do_chores(struct ud_runtime *runtime)
 {
     atomic_store_explicit(&runtime->chores_due, false, memory_order_relaxed);
     ud_progress(runtime);
     ud_close_retired_comms(runtime);
-    ud_dispatch_tick(runtime, ud_now());
+    ud_time now = ud_now();
+    ud_dispatch_tick(runtime, now);
+    if (runtime->link && now >= runtime->next_link_check)
+        check_link(runtime, now);
 }
 
 void ud_make_room(struct ud_runtime *runtime)

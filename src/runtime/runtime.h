@@ -8,12 +8,13 @@
  *     progress            polling the transports, and waiting
  *     dispatch            which protocol a frame or a tick goes to
  *     broadcast, membership    the glue between each protocol and the transports
- *     comm, group, post, window, lock
+ *     comm, group, directory, post, window, lock
  */
 #ifndef UNDYING_RUNTIME_RUNTIME_H
 #define UNDYING_RUNTIME_RUNTIME_H
 
 #include "src/runtime/broadcast.h"
+#include "src/runtime/directory.h"
 #include "src/runtime/lock.h"
 #include "src/runtime/membership.h"
 #include "src/runtime/thread.h"
@@ -38,6 +39,8 @@ struct ud_hooks {
     void (*keep_mpi_moving)(void);
     /* This process has just learnt that it is evicted. */
     void (*evicted)(void);
+    /* Ends the job, after the runtime has said why it cannot go on. Does not return. */
+    void (*give_up)(void);
     /* Optional. Called at each tick with the time since the last one, which leaves out most of any
      * period in which the process was stopped. */
     void (*tick)(ud_time elapsed);
@@ -55,21 +58,25 @@ struct ud_runtime {
 
     struct ud_shm *shm;   /* NULL without shared memory */
     struct ud_link *link; /* NULL if shared memory reaches all processes */
-    uint16_t *mate_of;    /* by process: UD_NO_MATE for one that the link reaches */
-    uint32_t *mates;      /* the processes on this node */
+
+    /* These three point into the directory. */
+    const uint16_t *mate_of;       /* by process: UD_NO_MATE for one that the link reaches */
+    const uint32_t *mates;         /* the processes on this node */
+    const struct ud_place *places; /* by process; without shared memory, each is a node */
     uint32_t mate_count;
-    struct ud_place *places; /* by process; without shared memory, each is a node */
 
     uint64_t arrivals;  /* changes whenever a frame has brought work */
     uint32_t next_ring; /* the mate whose ring is polled next without a reason */
     uint32_t openings;  /* calls of ud_make_room */
-    ud_time last_tick;
-    ud_time flush_stalled; /* since when no frame has left the link, or 0 */
+    ud_time last_tick, next_link_check;
+    uint32_t starved_checks; /* in a row that have found the link short of something */
+    ud_time flush_stalled;   /* since when no frame has left the link, or 0 */
 
     struct ud_deaths deaths;
     struct ud_broadcasts broadcasts;
     struct ud_comms comms;
     struct ud_membership membership;
+    struct ud_directory directory;
     struct ud_window window;
     struct ud_thread thread;
     struct ud_hooks hooks;

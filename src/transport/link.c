@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "src/base/array.h"
+#include "src/transport/files.h"
 
 /* A peer's packets under way may weigh this much. A small one weighs 1. */
 enum { SMALL_PACKET = 4096, LARGE_WEIGHT = 16, MAX_WEIGHT = 48, MAX_BACKLOG = 2048 };
@@ -23,6 +25,16 @@ void ud_link_init(struct ud_link *link, const struct ud_carrier *carrier,
     STAILQ_INIT(&link->spare_waitings);
 }
 
+void ud_packets_free(struct ud_packets *packets, void (*release_region)(void *region))
+{
+    for (struct ud_packet *packet = LIST_FIRST(packets), *next = NULL; packet; packet = next) {
+        next = LIST_NEXT(packet, list);
+        if (packet->region)
+            release_region(packet->region);
+        free(packet);
+    }
+}
+
 void ud_link_destroy(struct ud_link *link, void (*release_region)(void *region))
 {
     for (struct ud_entry *entry = ud_map_next(&link->peers, NULL), *next = NULL; entry;
@@ -33,15 +45,9 @@ void ud_link_destroy(struct ud_link *link, void (*release_region)(void *region))
         free(peer);
     }
     ud_map_free(&link->peers);
-    struct ud_packets *lists[] = {&link->under_way, &link->spare[0], &link->spare[1]};
-    for (size_t i = 0; i < sizeof lists / sizeof(struct ud_packets *); i++) {
-        for (struct ud_packet *packet = LIST_FIRST(lists[i]), *next = NULL; packet; packet = next) {
-            next = LIST_NEXT(packet, list);
-            if (packet->region)
-                release_region(packet->region);
-            free(packet);
-        }
-    }
+    ud_packets_free(&link->under_way, release_region);
+    ud_packets_free(&link->spare[0], release_region);
+    ud_packets_free(&link->spare[1], release_region);
     for (struct ud_waiting *waiting = STAILQ_FIRST(&link->spare_waitings), *next = NULL; waiting;
          waiting = next) {
         next = STAILQ_NEXT(waiting, queue);
@@ -222,4 +228,24 @@ void ud_link_forget(struct ud_link *link, uint32_t process)
     link->unsent -= peer->large;
     peer->large = 0;
     peer->forgotten = true;
+}
+
+/* A provider allocates its buffers in pools of some megabytes. */
+static bool has_memory_to_spare(void)
+{
+    enum { POOL = 32 << 20 };
+    void *pool = mmap(NULL, POOL, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return pool != MAP_FAILED && munmap(pool, POOL) == 0;
+}
+
+const char *ud_link_shortage(const struct ud_link *link)
+{
+    const struct ud_peer *peer = LIST_FIRST(&link->backlogged);
+    while (peer && peer->weight)
+        peer = LIST_NEXT(peer, backlogged);
+    if (!peer)
+        return NULL;
+    if (link->is_tcp && !ud_has_free_descriptors(1))
+        return "open files (ulimit -n)";
+    return has_memory_to_spare() ? NULL : "memory (ulimit -v)";
 }

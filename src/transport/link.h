@@ -33,6 +33,7 @@ struct ud_packet {
     LIST_ENTRY(ud_packet) list;
     void *scratch[8];       /* the carrier's, while the packet is under way */
     struct iovec parts[2];  /* likewise */
+    void *descriptors[2];   /* likewise */
     void *region;           /* the carrier's, for the packet's life */
     struct ud_payload loan; /* if it has bytes, they follow the envelope in place of `payload` */
     struct ud_peer *to;     /* NULL in a packet for receiving */
@@ -86,6 +87,10 @@ bool ud_link_poll(struct ud_link *link);
 /* Drops the backlog of a dead peer. Later frames to it go at once or not at all. */
 void ud_link_forget(struct ud_link *link, uint32_t process);
 
+/* If frames wait although nothing is under way to their peer, and this process lacks something that
+ * sending them would take, names it for the user. Otherwise NULL. Takes some microseconds. */
+const char *ud_link_shortage(const struct ud_link *link);
+
 static inline bool ud_link_is_quiet(const struct ud_link *link)
 {
     return LIST_EMPTY(&link->under_way) && LIST_EMPTY(&link->backlogged);
@@ -96,6 +101,7 @@ void ud_link_init(struct ud_link *link, const struct ud_carrier *carrier,
                   const struct ud_link_setup *setup);
 void ud_link_destroy(struct ud_link *link, void (*release_region)(void *region));
 struct ud_packet *ud_packet_new(uint32_t capacity);
+void ud_packets_free(struct ud_packets *packets, void (*release_region)(void *region));
 void ud_link_sent(struct ud_link *link, struct ud_packet *packet);
 void ud_link_arrived(struct ud_link *link, const struct ud_packet *packet, size_t size);
 

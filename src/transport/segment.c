@@ -14,18 +14,18 @@ static size_t stride_for(size_t window)
     return sizeof(struct home) + (window + PAGE - 1) / PAGE * PAGE;
 }
 
-size_t ud_shm_size(uint32_t mates, size_t window)
+size_t ud_shm_size(struct ud_shm_shape shape)
 {
-    return mates * stride_for(window);
+    return shape.mates * stride_for(shape.window) + shape.common;
 }
 
 /* System V memory needs no descriptor and no room in /dev/shm, so it cannot raise SIGBUS. */
-int ud_shm_create(uint32_t mates, size_t window)
+int ud_shm_create(struct ud_shm_shape shape)
 {
-    return shmget(IPC_PRIVATE, ud_shm_size(mates, window), IPC_CREAT | 0600);
+    return shmget(IPC_PRIVATE, ud_shm_size(shape), IPC_CREAT | 0600);
 }
 
-struct ud_shm *ud_shm_open(int id, uint32_t mates, size_t window, uint16_t self, uint64_t proof)
+struct ud_shm *ud_shm_open(int id, struct ud_shm_shape shape, uint16_t self, uint64_t proof)
 {
     /* Linux lets others attach to a segment that is marked for removal. */
     void *base = shmat(id, NULL, 0);
@@ -37,15 +37,15 @@ struct ud_shm *ud_shm_open(int id, uint32_t mates, size_t window, uint16_t self,
     if (self == 0)
         first->proof = proof;
     struct ud_shm *shm =
-        first->proof == proof ? malloc(sizeof *shm + mates * sizeof *shm->cursor) : NULL;
+        first->proof == proof ? malloc(sizeof *shm + shape.mates * sizeof *shm->cursor) : NULL;
     if (!shm) {
         shmdt(base);
         return NULL;
     }
     /* The first lap is left out, so that untouched memory reads as old. */
     *shm = (struct ud_shm){.base = base,
-                           .stride = stride_for(window),
-                           .mates = mates,
+                           .stride = stride_for(shape.window),
+                           .mates = shape.mates,
                            .self = self,
                            .next = RING_LINES};
     shm->home = home_of(shm, self);
@@ -54,9 +54,11 @@ struct ud_shm *ud_shm_open(int id, uint32_t mates, size_t window, uint16_t self,
     __get_cpuid(0x80000001, &words[0], &words[1], &words[2], &words[3]);
     shm->can_claim = words[2] & bit_PRFCHW;
 #endif
-    for (uint32_t mate = 0; mate < mates; mate++)
+    for (uint32_t mate = 0; mate < shape.mates; mate++)
         shm->cursor[mate] = RING_LINES;
     madvise(shm->home->ring, UD_SHM_RING, MADV_POPULATE_WRITE); /* one call, not a fault a page */
+    /* Otherwise every rank's core dump would hold the whole node's segment. */
+    madvise(base, ud_shm_size(shape), MADV_DONTDUMP);
     return shm;
 }
 
@@ -65,6 +67,16 @@ void ud_shm_close(struct ud_shm *shm)
     if (shm)
         shmdt(shm->base);
     free(shm);
+}
+
+uint16_t ud_shm_self(const struct ud_shm *shm)
+{
+    return shm->self;
+}
+
+void *ud_shm_common(const struct ud_shm *shm)
+{
+    return shm->base + shm->mates * shm->stride;
 }
 
 void *ud_shm_window(const struct ud_shm *shm)

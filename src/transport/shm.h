@@ -23,15 +23,26 @@ enum { UD_SHM_LETTER = 1024 };
 
 struct ud_shm;
 
-/* Mate 0 creates the segment, and all open it while that one has it open. It has no name in any
- * file system, and goes with its last user. Returns its id, or -1. Mate 0 opens it first and leaves
- * `proof` in it, for the others to know that their id means the same segment. */
-size_t ud_shm_size(uint32_t mates, size_t window);
-int ud_shm_create(uint32_t mates, size_t window);
-struct ud_shm *ud_shm_open(int id, uint32_t mates, size_t window, uint16_t self, uint64_t proof);
+/* A segment has a ring and a window for each mate, and one common part. The sizes are in bytes. */
+struct ud_shm_shape {
+    uint32_t mates;
+    size_t window, common;
+};
+
+size_t ud_shm_size(struct ud_shm_shape shape);
+
+/* Mate 0 creates the segment, which has no name in any file system and goes with its last user.
+ * Returns its id, or -1. */
+int ud_shm_create(struct ud_shm_shape shape);
+
+/* Mate 0 opens the segment first, and keeps it open while the others do. It leaves `proof` in it,
+ * by which they know that the id means the same segment to them. NULL on failure. */
+struct ud_shm *ud_shm_open(int id, struct ud_shm_shape shape, uint16_t self, uint64_t proof);
 void ud_shm_close(struct ud_shm *shm);
 
+uint16_t ud_shm_self(const struct ud_shm *shm);
 void *ud_shm_window(const struct ud_shm *shm);
+void *ud_shm_common(const struct ud_shm *shm);
 
 /* A payload larger than UD_SHM_INLINE must be a block of the window. A UD_FINAL frame goes to a
  * mailbox, which is not overwritten until it has been read, if one is free and large enough. */

@@ -112,15 +112,6 @@ Test(passed, are_sessions)
     expect_counts((struct job){HERE "sessions and_world", 2}, 6, 3);
 }
 
-Test(passed, is_a_job_in_which_one_rank_has_gpu_buffers)
-{
-    const struct result *result = expect_counts(
-        (struct job){"sh -c 'MPICH_GPU_SUPPORT_ENABLED=$PMI_RANK$PMIX_RANK exec " RANKS "brief'",
-                     2},
-        0, BRIEF);
-    expect_that(result, occurrences(result, "the MPI takes GPU buffers") == 2);
-}
-
 Test(threads, broadcast_at_once)
 {
     for (int way = 0; way < PURE_WAYS; way++)

@@ -65,6 +65,7 @@ static bool fails(const void *caller)
 
 FALLIBLE(void *, malloc, (size_t size), (size), NULL)
 FALLIBLE(void *, calloc, (size_t count, size_t size), (count, size), NULL)
+FALLIBLE(void *, realloc, (void *old, size_t size), (old, size), NULL)
 FALLIBLE(void *, aligned_alloc, (size_t alignment, size_t size), (alignment, size), NULL)
 FALLIBLE(int, shmget, (key_t key, size_t size, int flags), (key, size, flags), -1)
 FALLIBLE(void *, shmat, (int id, const void *at, int flags), (id, at, flags), (void *)-1)

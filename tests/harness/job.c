@@ -91,12 +91,12 @@ const struct result *run_job(struct job job)
                                job.nodes > 1 && is_open_mpi ? "tests/harness/libcliques.so" : "",
                                job.launch == PRELOADED ? INTERPOSER : "");
     const char *launcher = job.launch == SUPERVISED ? UNDYING " run" : mpiexec;
-    return run_shell(
-        job.timeout ? job.timeout : 120,
-        "%s EXPECTED_RANKS=%d MPIR_CVAR_NUM_CLIQUES=%d %s -n %d %s %sLD_PRELOAD%s'%s' %s",
-        or_empty(job.environment), job.ranks, job.nodes ? job.nodes : 1, launcher, job.ranks,
-        or_empty(job.options), is_open_mpi ? "-x " : "-genv ", is_open_mpi ? "=" : " ", preload,
-        job.command);
+    return run_shell(job.timeout ? job.timeout : 120,
+                     "%s EXPECTED_RANKS=%d %s %s -n %d %s %sLD_PRELOAD%s'%s' %s",
+                     or_empty(job.environment), job.ranks,
+                     job.nodes > 1 ? text("MPIR_CVAR_NUM_CLIQUES=%d", job.nodes) : "", launcher,
+                     job.ranks, or_empty(job.options), is_open_mpi ? "-x " : "-genv ",
+                     is_open_mpi ? "=" : " ", preload, job.command);
 }
 
 const struct result *expect_success(struct job job, int finishing)

@@ -1,6 +1,10 @@
 #include <criterion/criterion.h>
+#include <rdma/fi_endpoint.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
-#include "src/transport/ofi.h"
+#include "src/transport/fabric.h"
+#include "src/transport/files.h"
 
 enum { KEY = 99, LINKS = 3 };
 
@@ -22,13 +26,17 @@ static void deliver(void *context, const struct ud_frame *frame)
 /* The last one belongs to another job. */
 static void open_links(void)
 {
+    const char *why = NULL;
+    struct ud_offers *offers = ud_offers_new((struct ud_ofi_wish){.loopback = true}, &why);
+    struct ud_ofi_choice choice;
+    cr_assert(offers && ud_offers_propose(offers, &choice), "%s", why);
     for (uint32_t i = 0; i < LINKS; i++) {
-        const char *why = NULL;
         struct ud_link_setup setup = {i + 1 < LINKS ? KEY : KEY + 1, i, LINKS, deliver};
-        links[i] = ud_ofi_open(&setup, (struct ud_ofi_wish){.loopback = true}, &addresses[i], &why);
+        links[i] = ud_ofi_open(&setup, offers, &choice, i, &addresses[i], &why);
         cr_assert(links[i], "%s", why);
         ud_ofi_meet(links[i], addresses);
     }
+    ud_offers_free(offers);
 }
 
 static void close_links(void)
@@ -103,4 +111,115 @@ Test(ofi, a_peer_that_never_reads_holds_up_no_other_and_takes_bounded_memory)
     while (last != 1)
         poll_all();
     cr_assert_lt(delivered, SENT / 10);
+}
+
+/* The tests below stand in for other providers, by replacing calls in the endpoint's table. */
+static struct fi_ops_msg real, replaced;
+
+static struct ud_ofi_link *replace_calls(struct ud_link *link)
+{
+    struct ud_ofi_link *ofi = (struct ud_ofi_link *)link;
+    real = replaced = *ofi->endpoint->msg;
+    ofi->endpoint->msg = &replaced;
+    return ofi;
+}
+
+static struct {
+    const struct iovec *parts;
+    void **descriptors;
+    size_t count;
+    fi_addr_t to;
+    void *context;
+} deferred;
+
+static ssize_t defer_send(struct fid_ep *endpoint, const struct iovec *parts, void **descriptors,
+                          size_t count, fi_addr_t to, void *context)
+{
+    (void)endpoint;
+    deferred = (__typeof__(deferred)){parts, descriptors, count, to, context};
+    return 0;
+}
+
+Test(ofi, a_provider_may_read_the_vector_long_after_the_send)
+{
+    struct ud_ofi_link *ofi = replace_calls(links[0]);
+    replaced.sendv = defer_send;
+    ud_link_send(links[0], 1, &(struct ud_frame){sound});
+    const char *packet = (const char *)LIST_FIRST(&links[0]->under_way);
+    cr_assert((size_t)((const char *)deferred.parts - packet) < sizeof(struct ud_packet));
+    cr_assert((size_t)((const char *)deferred.descriptors - packet) < sizeof(struct ud_packet));
+    while (real.sendv(ofi->endpoint, deferred.parts, deferred.descriptors, deferred.count,
+                      deferred.to, deferred.context))
+        poll_all();
+    while (!delivered)
+        poll_all();
+}
+
+static int to_swallow;
+
+/* As ofi_rxm treats a half-filled receive whose connection closes. */
+static ssize_t swallow_receive(struct fid_ep *endpoint, void *buffer, size_t size, void *descriptor,
+                               fi_addr_t from, void *context)
+{
+    if (!to_swallow)
+        return real.recv(endpoint, buffer, size, descriptor, from, context);
+    to_swallow--;
+    return 0;
+}
+
+static void deliver_one(void)
+{
+    uint64_t before = delivered;
+    ud_link_send(links[1], 0, &(struct ud_frame){sound});
+    while (delivered == before)
+        poll_all();
+    poll_all();
+}
+
+Test(ofi, receives_that_are_lost_one_by_one_are_replaced)
+{
+    struct ud_ofi_link *ofi = replace_calls(links[0]);
+    replaced.recv = swallow_receive;
+    for (int i = 0; i < 200; i++) {
+        to_swallow = i % 10 == 0;
+        deliver_one();
+    }
+    cr_assert(ofi->receives > 20 && ofi->receives <= 30, "%u", ofi->receives);
+}
+
+Test(ofi, receives_that_are_all_lost_at_a_death_are_replaced)
+{
+    replace_calls(links[0]);
+    replaced.recv = swallow_receive;
+    for (to_swallow = 8; to_swallow;)
+        deliver_one();
+    ud_link_forget(links[0], 2);
+    deliver_one();
+    cr_assert_eq(delivered, 9);
+}
+
+Test(ofi, a_link_without_descriptors_names_them_and_goes_on_when_they_are_back)
+{
+    struct rlimit usual;
+    getrlimit(RLIMIT_NOFILE, &usual);
+    int lowest = dup(STDERR_FILENO);
+    close(lowest);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)lowest, usual.rlim_max});
+    cr_assert_null(ud_link_shortage(links[0]));
+    ud_link_send(links[0], 1, &(struct ud_frame){sound});
+    poll_all();
+    const char *shortage = ud_link_shortage(links[0]);
+    setrlimit(RLIMIT_NOFILE, &usual);
+    cr_assert(shortage && strstr(shortage, "ulimit -n"));
+    while (!delivered)
+        poll_all();
+}
+
+Test(files, a_limit_of_1024_is_enough_for_any_job)
+{
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024}), 0);
+    cr_assert(ud_make_room_for_connections(4096) && ud_make_room_for_connections(65536));
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){20, 64}), 0);
+    cr_assert(ud_make_room_for_connections(15) && ud_has_free_descriptors(30));
+    cr_assert_not(ud_make_room_for_connections(4096));
 }

@@ -1,5 +1,7 @@
 #include <criterion/criterion.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,14 +10,15 @@
 
 enum { MATES = 128, WINDOW = 1 << 16, PROOF = 7, LINE = 64 };
 
+static const struct ud_shm_shape shape = {MATES, WINDOW, 0};
 static struct ud_shm *mates[MATES];
 static int id;
 
 static void open_node(void)
 {
-    id = ud_shm_create(MATES, WINDOW);
+    id = ud_shm_create(shape);
     for (int mate = 0; mate < MATES; mate++)
-        cr_assert((mates[mate] = ud_shm_open(id, MATES, WINDOW, (uint16_t)mate, PROOF)));
+        cr_assert((mates[mate] = ud_shm_open(id, shape, (uint16_t)mate, PROOF)));
 }
 
 static void close_node(void)
@@ -67,7 +70,7 @@ static void count_drain(void *context, uint16_t mate)
 
 static size_t lines_changed_by(void (*action)(void))
 {
-    size_t size = ud_shm_size(MATES, WINDOW);
+    size_t size = ud_shm_size(shape);
     const char *segment = shmat(id, NULL, SHM_RDONLY);
     char *before = malloc(size);
     cr_assert(before);
@@ -104,12 +107,30 @@ Test(shm, a_broadcast_to_128_ranks_writes_one_line_and_scans_no_peers)
 
 Test(shm, memory_grows_with_the_ranks_and_not_their_square)
 {
-    cr_assert_eq(ud_shm_size(1024, WINDOW), 1024 * ud_shm_size(1, WINDOW));
+    cr_assert_eq(ud_shm_size((struct ud_shm_shape){1024, WINDOW}),
+                 1024 * ud_shm_size((struct ud_shm_shape){1, WINDOW}));
+}
+
+Test(shm, the_segment_is_left_out_of_core_dumps)
+{
+    FILE *maps = fopen("/proc/self/smaps", "r");
+    cr_assert(maps);
+    int left_out = 0;
+    bool in_segment = false;
+    for (char line[512]; fgets(line, sizeof line, maps);) {
+        in_segment |= strstr(line, "/SYSV") != NULL;
+        if (strncmp(line, "VmFlags:", 8) == 0) {
+            left_out += in_segment && strstr(line, " dd");
+            in_segment = false;
+        }
+    }
+    fclose(maps);
+    cr_assert_eq(left_out, MATES);
 }
 
 Test(shm, another_segment_is_refused)
 {
-    cr_assert_null(ud_shm_open(id, MATES, WINDOW, 1, PROOF + 1));
+    cr_assert_null(ud_shm_open(id, shape, 1, PROOF + 1));
 }
 
 Test(shm, a_lapped_reader_gets_the_latest_frames_and_every_final_one)
