@@ -43,14 +43,10 @@ static void meet_as_survivors(void)
     uint32_t flag = 0;
     uint32_t deaths = 0;
     ud_enter();
-    if (ud_library.record && !runtime->deaths.evicted) {
-        ud_library.record->silence_limit = ud_library.settings.silence_limit;
-        ud_library.record->stage = UD_FINALIZING;
-    }
+    ud_record_advance(ud_library.record, UD_FINALIZING);
     int error = ud_agree(NULL, &flag, &deaths);
     if (ud_library.record && !error) {
-        ud_library.record->survivors = runtime->size - runtime->deaths.dead_count;
-        ud_library.record->stage = UD_FINALIZED;
+        ud_record_advance(ud_library.record, UD_FINALIZED);
         runtime->membership.job_ended = true;
     }
     ud_leave();

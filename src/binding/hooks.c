@@ -36,15 +36,22 @@ static void keep_mpi_moving(void)
 
 static void tell_supervisor_of_eviction(void)
 {
-    if (ud_library.record)
-        ud_library.record->stage = UD_OUSTED;
+    ud_record_advance(ud_library.record, UD_OUSTED);
+}
+
+static void tell_supervisor_of_death(uint32_t process)
+{
+    ud_record_note_death(ud_library.record, process);
+}
+
+static size_t ask_supervisor_for_deaths(uint32_t *processes, size_t capacity)
+{
+    return ud_record_take_deaths(ud_library.record, processes, capacity);
 }
 
 static void give_up(void)
 {
-    if (ud_library.record)
-        ud_library.record->stage = UD_ABORTING;
-    _exit(EXIT_FAILURE);
+    ud_record_abort(ud_library.record, EXIT_FAILURE);
 }
 
 void ud_install_hooks(struct ud_hooks *hooks)
@@ -55,4 +62,6 @@ void ud_install_hooks(struct ud_hooks *hooks)
     hooks->keep_mpi_moving = keep_mpi_moving;
     hooks->give_up = give_up;
     hooks->evicted = tell_supervisor_of_eviction;
+    hooks->died = tell_supervisor_of_death;
+    hooks->reported_deaths = ask_supervisor_for_deaths;
 }

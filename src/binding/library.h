@@ -8,6 +8,7 @@
 #include "src/options/options.h"
 #include "src/runtime/progress.h"
 #include "src/runtime/say.h"
+#include "src/transport/ofi.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -67,9 +68,19 @@ static inline void ud_leave(void)
     ud_runtime_leave(ud_runtime());
 }
 
+/* The program has listed, acknowledged, agreed or shrunk, and so has dealt with the deaths that
+ * this process knows. `undying run` does not count such losses against the job. */
+static inline void ud_note_recovery(void)
+{
+    ud_record_note_recovery(ud_library.record, ud_runtime()->deaths.dead_count);
+}
+
 /* setup.c. Collective over `comm`, which holds all processes. Returns an error class, the same on
  * all of them, after one has explained it. */
 int ud_start_job(MPI_Comm comm);
+
+/* Under `undying run`, claims the rank's record. Call it before the MPI's own MPI_Init. */
+void ud_meet_supervisor(void);
 
 /* Whether MPI_Init should ask for MPI_THREAD_MULTIPLE on the library's behalf. */
 bool ud_wants_thread_multiple(void);

@@ -9,22 +9,6 @@
 #include "src/transport/files.h"
 #include "src/transport/mpi.h"
 
-/* The heirs lie on other nodes, at doubling distances, so that a run of deaths misses some. */
-static void write_will(struct ud_will *will, uint64_t job_key, struct ud_ofi_wish wish,
-                       const struct ud_ofi_choice *choice)
-{
-    struct ud_runtime *runtime = ud_runtime();
-    *will = (struct ud_will){.job_key = job_key, .wish = wish, .choice = *choice};
-    for (uint32_t offset = 1; offset < runtime->size && will->count < UD_MAX_HEIRS; offset++) {
-        uint32_t process = (runtime->self + offset) % runtime->size;
-        if (runtime->mate_of[process] != UD_NO_MATE)
-            continue;
-        will->heirs[will->count++] = runtime->directory.addresses[process];
-        if (will->count > UD_MAX_HEIRS / 4)
-            offset *= 2;
-    }
-}
-
 /* The default figures are an RDMA fabric's. Over TCP they would cut payloads too finely. */
 static void assume_tcp(struct ud_network *network)
 {
@@ -155,8 +139,6 @@ static const char *open_ofi(MPI_Comm comm, const struct ud_survey *survey,
         return ud_library.reason;
     if (runtime->link->is_tcp)
         assume_tcp(&runtime->wishes.network);
-    if (ud_library.record)
-        write_will(&ud_library.record->will, setup->job_key, wish, &search.choice);
     return NULL;
 }
 

@@ -29,6 +29,7 @@ int undying_comm_dead(MPI_Comm comm, int capacity, int ranks[], int *count)
         if (dead && (*count)++ < capacity)
             ranks[*count - 1] = (int)rank;
     }
+    ud_note_recovery();
     ud_leave();
     return MPI_SUCCESS;
 }
@@ -41,6 +42,7 @@ int undying_comm_agree(MPI_Comm comm, int *flag)
         return error;
     if (!ud_runtime()->deaths.plays_dead)
         error = ud_agree(state, (uint32_t *)flag, &(uint32_t){0});
+    ud_note_recovery();
     ud_leave();
     return ud_raise(comm, error);
 }
@@ -97,6 +99,7 @@ int undying_comm_shrink(MPI_Comm comm, MPI_Comm *survivors)
     int count = 0;
     if (!ud_runtime()->deaths.plays_dead)
         error = agree_on_survivors(state, ranks, &count);
+    ud_note_recovery();
     ud_leave();
     error = count ? create(comm, ranks, count, survivors) : ud_raise(comm, error);
     free(ranks);

@@ -1,9 +1,7 @@
 /* Set-up. Whatever can fail on one process is followed by a vote, so all take the same way. */
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "src/binding/attribute.h"
@@ -13,26 +11,15 @@
 #include "src/datatype/layout.h"
 #include "src/runtime/dispatch.h"
 
-static struct ud_record *open_record(void)
+void ud_meet_supervisor(void)
 {
-    const char *path = getenv(UD_RECORD_VARIABLE);
-    int file = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    if (file < 0)
-        return NULL;
-    void *record =
-        mmap(NULL, sizeof(struct ud_record), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    close(file);
-    return record == MAP_FAILED ? NULL : record;
+    if (!ud_library.record)
+        ud_library.record = ud_record_claim();
 }
 
 bool ud_is_second_runtime(void)
 {
-    struct ud_record *record = ud_library.interposed ? NULL : open_record();
-    if (!record)
-        return false;
-    bool taken = record->stage != UD_LAUNCHED;
-    munmap(record, sizeof *record);
-    return taken;
+    return !ud_library.record && ud_record_is_claimed();
 }
 
 static bool libfabric_has_fast_provider(void)
@@ -56,7 +43,7 @@ bool ud_wants_thread_multiple(void)
     if (ud_launched_on_one_node())
         return false;
     return settings.transport == UD_VIA_SHM ||
-           (!getenv(UD_RECORD_VARIABLE) && ud_has_fast_fabric() && !libfabric_has_fast_provider());
+           (!ud_library.record && ud_has_fast_fabric() && !libfabric_has_fast_provider());
 }
 
 /* NULL, or what is wrong. */
@@ -73,8 +60,6 @@ static const char *read_settings(char message[UD_MESSAGE_SIZE])
                  settings->dying_list, ud_runtime()->size - 1);
         return message;
     }
-    if (getenv(UD_RECORD_VARIABLE) && !ud_library.record)
-        return "cannot reach this rank's supervisor through " UD_RECORD_VARIABLE;
     if (ud_library.record && !settings->thread)
         return "UNDYING_THREAD=\"off\" is not valid under `undying run`; allowed: on";
     if (ud_runtime()->size > UD_MAX_RANKS)
@@ -209,11 +194,8 @@ int ud_start_job(MPI_Comm comm)
     runtime->self = (uint32_t)rank;
     runtime->size = (uint32_t)size;
     ud_library.hidden = MPI_COMM_NULL;
-    ud_library.record = open_record();
-    if (ud_library.record) {
-        ud_library.record->process = runtime->self;
-        ud_library.record->processes = runtime->size;
-    }
+    ud_meet_supervisor();
+    ud_record_note_world(ud_library.record, runtime->size);
 
     MPI_Comm ordered = MPI_COMM_WORLD;
     int error = comm == MPI_COMM_WORLD ? MPI_SUCCESS : PMPI_Comm_split(comm, 0, rank, &ordered);
@@ -226,7 +208,7 @@ int ud_start_job(MPI_Comm comm)
     ud_library.started = true;
     if (!hook_finalize())
         error = MPI_ERR_NO_MEM;
-    else if (ud_library.record)
-        ud_library.record->stage = UD_RUNNING;
+    else
+        ud_record_advance(ud_library.record, UD_RUNNING);
     return error;
 }

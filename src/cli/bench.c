@@ -97,8 +97,8 @@ static void ensure_interposer(int argc, char **argv)
     ud_words_add(&words, "%s", own);
     for (int i = 0; i < argc; i++)
         ud_words_add(&words, "%s", argv[i]);
-    setenv("LD_PRELOAD", words.word[0], true);
-    execv(own, words.word + 1);
+    setenv("LD_PRELOAD", words.items[0], true);
+    execv(own, words.items + 1);
     ud_die(EXIT_FAILURE, "cannot run %s: %m", own);
 }
 

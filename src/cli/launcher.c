@@ -1,74 +1,76 @@
 #include "src/cli/launcher.h"
 
-#include <stdarg.h>
-#include <stdlib.h>
+#include <mpi.h>
 #include <string.h>
 
-const char ud_default_launcher[] = UD_MPIEXEC;
-
-void ud_words_add(struct ud_words *words, const char *format, ...)
+static const struct ud_mpi *own_mpi(void)
 {
-    words->word = ud_need(reallocarray(words->word, (size_t)words->count + 2, sizeof *words->word));
-    va_list values;
-    va_start(values, format);
-    if (vasprintf(&words->word[words->count++], format, values) < 0)
-        ud_need(NULL);
-    va_end(values);
-    words->word[words->count] = NULL;
+#ifdef OPEN_MPI
+    static const struct ud_mpi mpi = {UD_OPEN_MPI, UD_MPIEXEC, true};
+#else
+    /* MPICH's version text holds the options that it was configured with. */
+    static struct ud_mpi mpi = {UD_HYDRA, UD_MPIEXEC, false};
+    char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    MPI_Get_library_version(version, &(int){0});
+    mpi.needs_pmix = strstr(version, "--with-pmix") || strstr(version, "--with-pmi=pmix");
+#endif
+    return &mpi;
 }
 
-void ud_words_free(struct ud_words *words)
+/* Single letters are the launcher's: to srun, -o is the file for the output. */
+static int own_values(const void *usage, const char *option, const char *next)
 {
-    while (words->count)
-        free(words->word[--words->count]);
-    free(words->word);
-    words->word = NULL;
+    return option[1] == '-' || strcmp(option, "-h") == 0 ? ud_own_values(usage, option, next) : -1;
 }
 
-static bool is_among(const char *name, const char *list)
+const char *ud_value_of(char *const *words, const char *name)
 {
     size_t length = strlen(name);
-    for (const char *at = list; (at = strstr(at + 1, name));)
-        if (at[-1] == ' ' && at[length] == ' ')
-            return true;
-    return false;
+    if (strncmp(*words, name, length) != 0)
+        return NULL;
+    return (*words)[length] == '=' ? *words + length + 1 : (*words)[length] ? NULL : words[1];
 }
 
-/* How many words follow an option of Hydra's or Open MPI's. A wrong guess is harmless if "--" comes
- * before the program. */
-static int values_of(const char *option)
+static const char *launcher_among(char *const *words)
 {
-    static const char none[] =
-        " l v q verbose quiet prepend-rank print-all-exitcodes genvall genvnone envall envnone "
-        "enable-x disable-x disable-auto-cleanup enable-auto-cleanup disable-hostname-propagation "
-        "enable-hostname-propagation oversubscribe nooversubscribe allow-run-as-root "
-        "report-bindings display-map tag-output timestamp-output use-hwthread-cpus nolocal "
-        "noprefix label exclusive ";
-    static const char two[] = " env genv mca gmca prtemca pmixmca omca gomca ";
-    const char *name = option + strspn(option, "-");
-    return !*name || strchr(name, '=') || is_among(name, none) ? 0 : is_among(name, two) ? 2 : 1;
+    const char *found = NULL;
+    for (; words && *words && strcmp(*words, "--") != 0 && !found; words++)
+        found = ud_value_of(words, "--mpiexec");
+    return found && *found ? found : NULL;
 }
 
-int ud_parse_launch_line(const struct ud_usage *usage, int argc, char **argv, void *arguments,
-                         struct ud_settings *settings, struct ud_words *foreign)
+static bool read_line(const struct ud_usage *usage, char **argv, const char *wish,
+                      struct ud_launch *launch)
 {
-    /* The command's own words move to the front of argv, where they outlive this call. */
-    int own = 1;
-    int next = 1;
-    while (next < argc && argv[next][0] == '-' && strcmp(argv[next], "--") != 0) {
-        int values = ud_own_values(usage, argv[next], argv[next + 1]);
-        if (values >= 0) {
-            for (int end = next + 1 + values; next < end && next < argc;)
-                argv[own++] = argv[next++];
-            continue;
-        }
-        values = values_of(argv[next]);
-        ud_words_add(foreign, "%s", argv[next++]);
-        for (; values && next < argc && strcmp(argv[next], "--") != 0; values--)
-            ud_words_add(foreign, "%s", argv[next++]);
+    *launch = (struct ud_launch){own_mpi(), .line = {.own_values = own_values, .context = usage}};
+    ud_words_add(&launch->line.own, "%s", argv[0]);
+    ud_choose_launcher(launch, wish, argv + 1);
+    return ud_line_read(&launch->line, argv + 1);
+}
+
+void ud_parse_launch_line(const struct ud_usage *usage, char **argv, void *arguments,
+                          struct ud_settings *settings, struct ud_launch *launch)
+{
+    /* The launcher decides where the options end, and only then is it known whether a --mpiexec
+     * was this command's option or the program's argument. */
+    struct ud_line *line = &launch->line;
+    const char *wish = launcher_among(argv);
+    bool good = read_line(usage, argv, wish, launch);
+    if (wish && launcher_among(line->program.items) && !launcher_among(line->own.items)) {
+        ud_line_free(line);
+        good = read_line(usage, argv, NULL, launch);
     }
-    ud_parse_command_line(usage, own, argv, arguments, settings);
-    return next + (next < argc && strcmp(argv[next], "--") == 0);
+    for (size_t i = 0, seen = 0; i < line->own.count; i++)
+        if (ud_value_of(line->own.items + i, "--mpiexec") && seen++)
+            ud_die(UD_EXIT_USAGE, "--mpiexec is given twice");
+    ud_parse_command_line(usage, (int)line->own.count, line->own.items, arguments, settings);
+    if (!good)
+        ud_die(UD_EXIT_USAGE, "%s", line->error);
+    if (ud_is_inside_launcher())
+        ud_die(UD_EXIT_USAGE,
+               "`undying %s` starts the launcher itself, but a launcher has started it; write "
+               "`undying %s -n RANKS ...` in place of mpiexec or srun",
+               usage->name, usage->name);
 }
 
 void ud_add_settings(struct ud_words *words, const struct ud_settings *settings)

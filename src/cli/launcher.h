@@ -1,21 +1,9 @@
-/* Command lines that go on to the MPI's launcher. */
+/* What the commands that start a launcher have in common. */
 #ifndef UNDYING_CLI_LAUNCHER_H
 #define UNDYING_CLI_LAUNCHER_H
 
 #include "src/cli/cli.h"
-
-/* An argument vector, always ended by NULL. */
-struct ud_words {
-    char **word;
-    int count;
-};
-
-void ud_words_add(struct ud_words *words, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-void ud_words_free(struct ud_words *words);
-
-/* The launcher of the MPI that the library was built with. */
-extern const char ud_default_launcher[];
+#include "src/launch/launcher.h"
 
 #define UD_LAUNCHER_FLAG(owner, field)                                                             \
     {                                                                                              \
@@ -23,14 +11,19 @@ extern const char ud_default_launcher[];
             "mpiexec",                                                                             \
             .type = UD_PATH,                                                                       \
             .offset = offsetof(owner, field),                                                      \
-            .fallback = ud_default_launcher,                                                       \
-            .help = "The launcher. Options that this command does not know go to it."              \
+            .fallback = "",                                                                        \
+            .help = "The launcher, which gets all options that are not listed here. By default "   \
+                    "it is the MPI's own, or srun in a Slurm allocation of several nodes."         \
         }                                                                                          \
     }
 
-/* As ud_parse_command_line, but collects the options that `usage` does not know in `foreign`. */
-int ud_parse_launch_line(const struct ud_usage *usage, int argc, char **argv, void *arguments,
-                         struct ud_settings *settings, struct ud_words *foreign);
+/* As ud_parse_command_line, but the words that are not the command's own go to `launch`. The texts
+ * in `arguments` and `settings` last as long as that does. */
+void ud_parse_launch_line(const struct ud_usage *usage, char **argv, void *arguments,
+                          struct ud_settings *settings, struct ud_launch *launch);
+
+/* The value of the option `name`, if `words` begins with it; otherwise NULL. */
+const char *ud_value_of(char *const *words, const char *name);
 
 /* NAME=value for each setting that is not at its default. */
 void ud_add_settings(struct ud_words *words, const struct ud_settings *settings);

@@ -1,29 +1,14 @@
-/* undying run: starts the launcher on a supervisor for each rank, and adds up their reports. */
+/* undying run: launches a supervisor for each rank, and launches them again if the user wishes. */
 #include <fcntl.h>
-#include <inttypes.h>
-#include <libgen.h>
-#include <poll.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/random.h>
-#include <sys/signalfd.h>
-#include <sys/time.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-#include <mpi.h>
 
 #include "src/cli/commands.h"
 #include "src/cli/launcher.h"
-#include "src/cli/report.h"
-
-/* Seconds: for evicted ranks to end by themselves, and for the launcher to obey SIGTERM. */
-enum { GRACE = 2 };
+#include "src/launch/monitor.h"
 
 struct arguments {
-    const char *mpiexec;
+    const char *mpiexec, *last_kill;
+    int64_t restarts, port;
 };
 
 static const struct ud_usage usage = {
@@ -31,228 +16,141 @@ static const struct ud_usage usage = {
     .synopsis = "-n RANKS [OPTIONS] [LAUNCHER OPTIONS] [--] PROGRAM [ARGUMENTS]",
     .description =
         "Runs an unchanged MPI program with the interposer, such that the survivors of a\n"
-        "death go on. Exits with 0 if there are survivors and all of them did.",
-    .flags = (const struct ud_flag_spec[]){UD_LAUNCHER_FLAG(struct arguments, mpiexec), {0}},
+        "death go on. Exits with 75 after a loss, unless --on-death is continue or the program\n"
+        "has recovered; and with a rank's own status if that has failed first.",
+    .flags =
+        (const struct ud_flag_spec[]){
+            UD_LAUNCHER_FLAG(struct arguments, mpiexec),
+            {.option = {"restarts", .type = UD_NUMBER,
+                        .offset = offsetof(struct arguments, restarts), .max = 1000000,
+                        .fallback = "0",
+                        .help = "How often to launch the job again, on the hosts that still work, "
+                                "after a loss has made it fail. UNDYING_RUN_ATTEMPT counts the "
+                                "attempts from 1."}},
+            {.option = {"kill", .type = UD_TEXT, .offset = offsetof(struct arguments, last_kill),
+                        .fallback = "",
+                        .help = "RANK@TIME kills that rank so long after MPI_Init, in the first "
+                                "attempt. RANK can be random, and TIME a range such as 1s-5s; "
+                                "random alone is random@0s-10s. Repeat it for more kills."}},
+            {.option = {"port", .type = UD_NUMBER, .offset = offsetof(struct arguments, port),
+                        .max = UINT16_MAX, .fallback = "0",
+                        .help = "The TCP port at which other hosts report to this command; 0 is "
+                                "any free one."}},
+            {0}},
     .settings = (const char *const[]){"*", NULL},
 };
 
-struct job {
-    char token[17];
-    pid_t launcher;
-    unsigned ranks, reports, survivors;
-    unsigned finalized, expected; /* ranks that have got through MPI_Finalize, and that will */
-    bool ended;                   /* by an abort, so `status` is final */
-    int status;
-    int pressure;  /* signals that the launcher has had from here */
-    char line[64]; /* the start of what may be a report */
-    size_t length;
-};
-
-static char *interposer_path(char *own)
-{
-    char *path = NULL;
-    if (asprintf(&path, "%s/lib/libundying_pmpi.so", dirname(dirname(own))) < 0)
-        ud_need(NULL);
-    if (access(path, R_OK))
-        ud_die(EXIT_FAILURE, "cannot read the interposer, %s: %m", path);
-    if (strpbrk(path, " :"))
-        ud_die(EXIT_FAILURE, "LD_PRELOAD cannot hold a path with a space or a colon: %s", path);
-    return path;
-}
-
-static void add_launcher(struct ud_words *command, const char *mpiexec)
-{
-    ud_words_add(command, "%s", mpiexec);
-    const char *name = strrchr(mpiexec, '/');
-    if (strcmp(name ? name + 1 : mpiexec, "srun") == 0) {
-        ud_words_add(command, "--kill-on-bad-exit=0");
-        ud_words_add(command, "--wait=0");
-        return;
-    }
-#ifdef OPEN_MPI
-    ud_words_add(command, "--enable-recovery");
-#else
-    ud_words_add(command, "-disable-auto-cleanup");
-#endif
-}
-
-static struct ud_words command_for(int argc, char **argv, const char *token)
-{
+struct run {
     struct arguments arguments;
     struct ud_settings settings;
-    struct ud_words foreign = {0};
-    int program = ud_parse_launch_line(&usage, argc, argv, &arguments, &settings, &foreign);
-    if (program >= argc)
-        ud_die(UD_EXIT_USAGE,
-               "no program to run; put \"--\" before it if it was taken for an option's value");
+    struct ud_launch launch;
+    UD_ARRAY(struct ud_kill) kills;
+    int signals;
+    sigset_t usual_mask;
+};
 
-    struct ud_words command = {0};
-    add_launcher(&command, arguments.mpiexec);
-    for (int i = 0; i < foreign.count; i++)
-        ud_words_add(&command, "%s", foreign.word[i]);
+static void read_kills(struct run *run)
+{
+    const struct ud_line *line = &run->launch.line;
+    for (char **word = line->own.items; *word; word++) {
+        const char *text = ud_value_of(word, "--kill");
+        struct ud_kill kill;
+        if (!text)
+            continue;
+        if (!ud_kill_parse(&kill, text))
+            ud_die(UD_EXIT_USAGE,
+                   "--kill=\"%s\" is not valid; allowed: RANK@TIME, as in 3@2s, 3@1s-5s or "
+                   "random@500ms; or random",
+                   text);
+        if (kill.rank != UD_NOBODY && line->ranks && kill.rank >= line->ranks)
+            ud_die(UD_EXIT_USAGE, "--kill=\"%s\" is not valid; allowed: ranks from 0 to %u", text,
+                   line->ranks - 1);
+        UD_MUST_ALLOCATE(UD_APPEND(&run->kills, kill));
+    }
+}
+
+static struct ud_outcome attempt(const struct run *run, int64_t number)
+{
+    const struct ud_line *line = &run->launch.line;
     char *own = ud_own_path();
-    ud_words_add(&command, "%s", own);
-    ud_words_add(&command, "supervise");
-    ud_words_add(&command, "%s", token);
-    char *interposer = interposer_path(own);
-    ud_words_add(&command, "LD_PRELOAD=%s", interposer);
-    ud_add_settings(&command, &settings);
-    for (int i = program; i < argc; i++)
-        ud_words_add(&command, "+%s", argv[i]);
-    ud_words_free(&foreign);
+    char *interposer = ud_interposer_path();
+    struct ud_words before = ud_launcher_command(&run->launch, true);
+    ud_words_add(&before, "%s", own);
+    ud_words_add(&before, "supervise");
+    struct ud_words after = {0};
+    ud_words_add(&after, "%u", line->ranks);
+    ud_words_add(&after, "LD_PRELOAD=%s", interposer);
+    ud_words_add(&after, "UNDYING_RUN_ATTEMPT=%lld", (long long)number);
+    ud_add_settings(&after, &run->settings);
+    for (size_t i = 0; i < line->program.count; i++)
+        ud_words_add(&after, "+%s", line->program.items[i]);
+
+    struct ud_outcome outcome = ud_monitor(&(struct ud_attempt){
+        .launcher = line->launcher,
+        .before = &before,
+        .after = &after,
+        .ranks = line->ranks,
+        .port = (uint16_t)run->arguments.port,
+        .continuing = run->settings.on_death == UD_ON_DEATH_CONTINUE,
+        .silence_limit = run->settings.silence_limit,
+        .kills = run->kills.items,
+        .kill_count = number == 1 ? run->kills.count : 0,
+        .signals = run->signals,
+        .usual_mask = &run->usual_mask,
+    });
+    ud_words_free(&before);
+    ud_words_free(&after);
     free(interposer);
     free(own);
-    return command;
+    return outcome;
 }
 
-static pid_t launch(char **command, int errors, const sigset_t *mask)
+static int run_with_restarts(struct run *run)
 {
-    pid_t launcher = fork();
-    if (launcher < 0)
-        ud_die(EXIT_FAILURE, "cannot start %s: %m", *command);
-    if (launcher > 0)
-        return launcher;
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    sigprocmask(SIG_SETMASK, mask, NULL);
-    dup2(errors, STDERR_FILENO);
-    execvp(*command, command);
-    fprintf(stderr, "undying: cannot run %s: %m\n", *command);
-    _exit(127);
-}
-
-static void press(struct job *job)
-{
-    kill(job->launcher, job->pressure++ ? SIGKILL : SIGTERM);
-    alarm(GRACE);
-}
-
-static void take_report(struct job *job, const char *text)
-{
-    char *rest = NULL;
-    long outcome = strtol(text, &rest, 10);
-    int status = (int)strtol(rest, &rest, 10);
-    unsigned together = (unsigned)strtoul(rest, &rest, 10);
-    job->ranks = (unsigned)strtoul(rest, NULL, 10);
-    job->reports++;
-    if (job->ended || job->pressure)
-        return;
-    if (outcome == UD_ENDED_JOB) {
-        job->ended = true;
-        job->status = status & 0xff ? status : EXIT_FAILURE;
-        /* Ranks that fail alike should all get to say why. */
-        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 300000}, NULL);
-        return;
-    }
-    job->survivors += outcome == UD_SURVIVED;
-    if (outcome == UD_SURVIVED && !job->status)
-        job->status = status;
-    if (together && (!job->expected || together < job->expected))
-        job->expected = together;
-    /* Whoever is left after that has been evicted, and may never wake. */
-    if (together && ++job->finalized >= job->expected)
-        alarm(GRACE);
-}
-
-/* Passes standard error on, byte for byte, without the reports. */
-static void filter(struct job *job, const char *bytes, size_t count)
-{
-    size_t prefix = strlen(job->token) + 1;
-    for (size_t i = 0; i < count; i++) {
-        if (job->length && (bytes[i] == UD_REPORT_MARK || job->length + 1 == sizeof job->line ||
-                            (job->length < prefix && bytes[i] != job->token[job->length - 1]))) {
-            fwrite(job->line, 1, job->length, stderr);
-            job->length = 0;
+    int64_t attempts = run->arguments.restarts + 1;
+    for (int64_t number = 1;; number++) {
+        struct ud_outcome outcome = attempt(run, number);
+        bool again = outcome.restartable && number < attempts;
+        if (again) {
+            run->launch.line.ranks = outcome.ranks; /* as many as before, also on fewer hosts */
+            ud_avoid_hosts(&run->launch, &outcome.lost_hosts, &outcome.working_hosts);
+            fprintf(stderr, "undying: attempt %lld of %lld", (long long)number + 1,
+                    (long long)attempts);
+            for (size_t i = 0; i < run->launch.avoided.count; i++)
+                fprintf(stderr, "%s%s", i ? ", " : ", without ", run->launch.avoided.items[i]);
+            fputc('\n', stderr);
         }
-        if (!job->length && bytes[i] != UD_REPORT_MARK) {
-            fputc(bytes[i], stderr);
-            continue;
-        }
-        job->line[job->length++] = bytes[i];
-        if (bytes[i] == '\n') {
-            job->line[job->length] = '\0';
-            take_report(job, job->line + prefix);
-            job->length = 0;
-        }
+        ud_words_free(&outcome.lost_hosts);
+        ud_words_free(&outcome.working_hosts);
+        if (!again)
+            return outcome.status;
     }
-    fflush(stderr);
 }
 
-static bool read_errors(struct job *job, int errors)
+/* A socket must not become the standard error of a caller that has closed it. */
+static void fill_standard_streams(void)
 {
-    char bytes[1 << 16];
-    ssize_t count = read(errors, bytes, sizeof bytes);
-    if (count > 0)
-        filter(job, bytes, (size_t)count);
-    return count > 0;
-}
-
-/* Returns the launcher's wait status. */
-static int watch(struct job *job, int errors, int signals)
-{
-    struct pollfd sources[] = {{errors, POLLIN, 0}, {signals, POLLIN, 0}};
-    int status = 0;
-    while (waitpid(job->launcher, &status, WNOHANG) == 0) {
-        poll(sources, 2, -1);
-        if (sources[0].revents && !read_errors(job, errors))
-            sources[0].fd = -1;
-        struct signalfd_siginfo signal = {0};
-        if (!sources[1].revents || read(signals, &signal, sizeof signal) < 0 ||
-            signal.ssi_signo == SIGCHLD)
-            continue;
-        if (signal.ssi_signo == SIGALRM)
-            press(job);
-        else if (signal.ssi_code != SI_KERNEL) /* the terminal has told the launcher itself */
-            kill(job->launcher, (int)signal.ssi_signo);
-    }
-    while (poll(sources, 1, 0) > 0 && read_errors(job, errors))
+    int file = 0;
+    while ((file = open("/dev/null", O_RDWR)) >= 0 && file <= STDERR_FILENO)
         continue;
-    return status;
-}
-
-static int verdict(const struct job *job, int launcher_status)
-{
-    int launcher = WIFSIGNALED(launcher_status) ? 128 + WTERMSIG(launcher_status)
-                                                : WEXITSTATUS(launcher_status);
-    if (job->ended || job->status)
-        return job->status;
-    if (job->survivors && job->expected &&
-        (job->finalized >= job->expected || job->reports == job->ranks))
-        return EXIT_SUCCESS;
-    if (launcher || !job->reports)
-        return launcher;
-    if (job->survivors && !job->expected)
-        return EXIT_SUCCESS; /* not an MPI program */
-    fputs(job->survivors ? "undying: the launcher has lost some of the ranks\n"
-                         : "undying: no rank survived\n",
-          stderr);
-    return EXIT_FAILURE;
+    close(file);
 }
 
 int ud_run_command(int argc, char **argv)
 {
-    struct job job = {0};
-    uint64_t token = 0;
-    int errors[2];
-    if (getrandom(&token, sizeof token, 0) < 0 || pipe2(errors, O_CLOEXEC))
-        ud_die(EXIT_FAILURE, "cannot set the job up: %m");
-    snprintf(job.token, sizeof job.token, "%016" PRIx64, token);
-    struct ud_words command = command_for(argc, argv, job.token);
-
-    static const int handled[] = {SIGCHLD, SIGALRM, SIGINT,  SIGTERM,
-                                  SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2};
-    sigset_t signals;
-    sigset_t usual;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < sizeof handled / sizeof *handled; i++)
-        sigaddset(&signals, handled[i]);
-    sigprocmask(SIG_BLOCK, &signals, &usual);
-    int signal_file = signalfd(-1, &signals, SFD_CLOEXEC);
-    if (signal_file < 0)
-        ud_die(EXIT_FAILURE, "cannot set the job up: %m");
-
-    job.launcher = launch(command.word, errors[1], &usual);
-    ud_words_free(&command);
-    close(errors[1]);
-    setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
-    return verdict(&job, watch(&job, errors[0], signal_file));
+    (void)argc;
+    struct run run = {0};
+    fill_standard_streams();
+    setvbuf(stderr, NULL, _IOLBF, BUFSIZ); /* whole lines, since the ranks write there too */
+    ud_parse_launch_line(&usage, argv, &run.arguments, &run.settings, &run.launch);
+    if (!run.launch.line.program.count)
+        ud_die(UD_EXIT_USAGE, "no program to run; it goes last, after \"--\" if there is doubt");
+    read_kills(&run);
+    ud_explain_launcher(&run.launch);
+    run.signals = ud_take_monitor_signals(&run.usual_mask);
+    int status = run_with_restarts(&run);
+    free(run.kills.items);
+    ud_line_free(&run.launch.line);
+    ud_words_free(&run.launch.avoided);
+    return status;
 }

@@ -153,18 +153,32 @@ static int report(const struct timing *timings, int64_t launched, enum ud_format
     return status;
 }
 
-/* `undying wireup-rank TIME FORMAT NAME=value...` */
+/* Under the wrong launcher, each process is a world of its own. */
+static void check_world(uint32_t asked)
+{
+    struct ud_task task = ud_own_task();
+    uint32_t expected = asked ? asked : task.ranks;
+    if (!expected || expected == ud_runtime()->size)
+        return;
+    if (task.rank == 0)
+        ud_say("%u ranks were asked for, but MPI_COMM_WORLD has %u", expected, ud_runtime()->size);
+    MPI_Finalize();
+    exit(EXIT_FAILURE);
+}
+
+/* `undying wireup-rank TIME FORMAT RANKS NAME=value...` */
 int ud_wireup_rank_command(int argc, char **argv)
 {
     struct timing own = {.end[LAUNCH] = wall_clock()};
-    if (argc < 3)
+    if (argc < 4)
         ud_die(UD_EXIT_USAGE, "`undying wireup-rank` is for `undying wireup` to call");
-    for (int i = 3; i < argc; i++)
+    for (int i = 4; i < argc; i++)
         putenv(argv[i]);
     ud_echo_init_mpi();
     own.end[MPI_INIT] = wall_clock();
     ud_echo_start();
     own.end[SET_UP] = wall_clock();
+    check_world((uint32_t)strtoul(argv[3], NULL, 10));
     own.twin = find_twin();
     own.answered =
         own.twin == ud_runtime()->self ||
@@ -193,19 +207,19 @@ int ud_wireup_command(int argc, char **argv)
 {
     struct arguments arguments;
     struct ud_settings settings;
-    struct ud_words foreign = {0};
-    int operand = ud_parse_launch_line(&usage, argc, argv, &arguments, &settings, &foreign);
-    if (operand < argc)
-        ud_die(UD_EXIT_USAGE, "unexpected \"%s\"; see `undying wireup --help`", argv[operand]);
-    struct ud_words command = {0};
-    ud_words_add(&command, "%s", arguments.mpiexec);
-    for (int i = 0; i < foreign.count; i++)
-        ud_words_add(&command, "%s", foreign.word[i]);
+    struct ud_launch launch;
+    (void)argc;
+    ud_parse_launch_line(&usage, argv, &arguments, &settings, &launch);
+    if (launch.line.program.count)
+        ud_die(UD_EXIT_USAGE, "unexpected \"%s\"; see `undying wireup --help`",
+               launch.line.program.items[0]);
+    struct ud_words command = ud_launcher_command(&launch, false);
     ud_words_add(&command, "%s", ud_own_path());
     ud_words_add(&command, "wireup-rank");
     ud_words_add(&command, "%" PRId64, wall_clock());
     ud_words_add(&command, "%s", ud_format_names[arguments.format]);
+    ud_words_add(&command, "%u", launch.line.ranks);
     ud_add_settings(&command, &settings);
-    execvp(*command.word, command.word);
-    ud_die(EXIT_FAILURE, "cannot run %s: %m", *command.word);
+    execvp(*command.items, command.items);
+    ud_die(EXIT_FAILURE, "cannot run %s: %m", *command.items);
 }

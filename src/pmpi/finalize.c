@@ -3,7 +3,7 @@
  * has begun, the library's thread must not be inside the MPI any more. */
 #include <errno.h>
 #include <semaphore.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <time.h>
 
 #include "src/binding/library.h"
@@ -95,11 +95,9 @@ int MPI_Session_finalize(MPI_Session *session)
 
 int MPI_Abort(MPI_Comm comm, int errorcode)
 {
-    if (ud_library.record && ud_library.record->stage == UD_OUSTED)
-        _Exit(errorcode); /* it is out of the job already, and must not end the survivors' */
-    if (ud_library.record) {
-        ud_library.record->abort_code = errorcode;
-        ud_library.record->stage = UD_ABORTING;
-    }
-    return PMPI_Abort(comm, errorcode);
+    if (!ud_library.record)
+        return PMPI_Abort(comm, errorcode);
+    fflush(stdout);
+    ud_say("rank %u has called MPI_Abort with code %d", ud_runtime()->self, errorcode);
+    ud_record_abort(ud_library.record, errorcode);
 }

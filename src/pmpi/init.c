@@ -38,6 +38,7 @@ static int default_level(void)
 
 int MPI_Init(int *argc, char ***argv)
 {
+    ud_meet_supervisor();
     return start(ud_wants_thread_multiple()
                      ? init_for_two_threads(argc, argv, default_level(), &(int){0})
                      : PMPI_Init(argc, argv));
@@ -45,6 +46,7 @@ int MPI_Init(int *argc, char ***argv)
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
+    ud_meet_supervisor();
     return start((ud_wants_thread_multiple() ? init_for_two_threads
                                              : PMPI_Init_thread)(argc, argv, required, provided));
 }

@@ -46,6 +46,7 @@ void ud_bury(struct ud_runtime *runtime, uint32_t process)
         deaths->dead[process] = true;
         deaths->dead_view += ud_death_mark(process);
         ud_mark_absent(runtime, process);
+        runtime->hooks.died(process);
     }
     deaths->dead_count++;
     if (runtime->mate_of[process] != UD_NO_MATE) /* it finds this mark if it ever wakes up */

@@ -75,11 +75,21 @@ static void look_at_mates(struct ud_runtime *runtime)
     }
 }
 
+static void listen_to_supervisor(struct ud_runtime *runtime)
+{
+    enum { DEATHS_A_TICK = 256 };
+    uint32_t processes[DEATHS_A_TICK];
+    size_t count = runtime->hooks.reported_deaths(processes, DEATHS_A_TICK);
+    for (size_t i = 0; i < count; i++)
+        ud_bury(runtime, processes[i]);
+}
+
 void ud_membership_tick(struct ud_runtime *runtime, ud_time now, ud_time elapsed)
 {
     const struct ud_membership *membership = &runtime->membership;
     if (runtime->shm)
         look_at_mates(runtime);
+    listen_to_supervisor(runtime);
     if (membership->listed && membership->announce && now >= membership->announce)
         announce_listed(runtime);
     if (runtime->supervised)

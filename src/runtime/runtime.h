@@ -41,6 +41,10 @@ struct ud_hooks {
     void (*evicted)(void);
     /* Ends the job, after the runtime has said why it cannot go on. Does not return. */
     void (*give_up)(void);
+    /* This process has just learnt that another has died or is evicted. */
+    void (*died)(uint32_t process);
+    /* Takes the deaths that a supervisor has reported since the last call, and returns how many. */
+    size_t (*reported_deaths)(uint32_t *processes, size_t capacity);
     /* Optional. Called at each tick with the time since the last one, which leaves out most of any
      * period in which the process was stopped. */
     void (*tick)(ud_time elapsed);

@@ -193,7 +193,9 @@ static void expect_fortran(const char *loader, const char *file, int way)
     const struct result *result = expect_served(way, (struct job){command, 2});
     expect_that(result,
                 occurrences(result, "served 5,") == 2 && occurrences(result, "deleted") == 4);
-    result = expect_success((struct job){command, 2, 1, SUPERVISED, "DESERT=1 " NO_LEAK_CHECK}, 1);
+    result = expect_success((struct job){command, 2, 1, SUPERVISED,
+                                         "DESERT=1 UNDYING_ON_DEATH=continue " NO_LEAK_CHECK},
+                            1);
     const char *latest = strstr(result->output, "deleted 2");
     expect_that(result, occurrences(result, "died") == 1 && occurrences(result, "deleted") == 2 &&
                             latest && strstr(latest, "deleted 1"));

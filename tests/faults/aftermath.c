@@ -4,6 +4,7 @@ void expect_deaths(struct job job, int victims)
 {
     int deaths = __builtin_popcount((unsigned)victims);
     job.launch = SUPERVISED;
+    job.options = text("--on-death continue %s", job.options ? job.options : "");
     job.command = text("%s victims=%d", job.command, victims);
     const struct result *result = expect_success(job, job.ranks - deaths);
     expect_that(result,

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs `undying run ARGUMENT...` on three hosts of two ranks: network namespaces on a bridge, all
-# inside a namespace of their own. `$0 cut HOST` drops all of a host's traffic but the launcher's.
+# inside a namespace of their own. `$0 cut HOST` drops all of a host's traffic but the launcher's,
+# and `$0 crash HOST` kills all its processes at once.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 net=10.99.0
@@ -13,6 +14,12 @@ table ip cut {
     chain out { type filter hook output priority 0; oifname eth0 ip daddr != $net.254 drop; }
 }
 END
+    ;;
+crash)
+    mapfile -t victims < <(ip netns pids "$2" | grep -vx $$)
+    kill -STOP "${victims[@]}" 2>/dev/null || true # some were only there to make the list
+    kill -KILL "${victims[@]}" 2>/dev/null || true
+    exit
     ;;
 -x) exec ip netns exec "$2" sh -c "${*:3}" ;; # as the launcher calls ssh
 inside) shift ;;

@@ -72,30 +72,29 @@ static const struct result *end_with(const char *how)
         (struct job){text(RANKS "ending %s", how), 3, 1, SUPERVISED, "UNDYING_STALL_LIMIT=1s"});
 }
 
-Test(run, exits_with_0_exactly_when_all_survivors_did)
+Test(run, lets_survivors_finish_whether_a_rank_fails_or_is_lost)
 {
     const struct result *result = end_with("how=exit victims=2");
-    expect_that(result, result->status == 0 &&
+    expect_that(result, result->status == 3 &&
                             occurrences(result, "died: exit status 3 before MPI_Finalize") == 1);
     expect_that(result, occurrences(result, "attribute deleted") == 2 &&
                             occurrences(result, "undying: rank 1 on "));
     if (!is_open_mpi) { /* which calls no callback of the program's from in there */
         result = end_with("how=finalizing victims=2");
-        expect_that(result, result->status == 0 && occurrences(result, "has finished") == 2 &&
+        expect_that(result, result->status == 75 && occurrences(result, "has finished") == 2 &&
                                 occurrences(result, "died") == 1);
     }
     result = end_with("how=failure victims=2");
     expect_that(result, result->status == 5 && occurrences(result, "attribute deleted") == 3);
-    result = end_with("how=kill victims=7");
-    expect_that(result, result->status == 1 && occurrences(result, "no rank survived"));
 }
 
 Test(run, deletes_the_attributes_of_self_latest_first_with_or_without_a_death)
 {
     for (int deaths = 0; deaths < 2; deaths++) {
-        const struct result *result = expect_success(
-            (struct job){text(RANKS "attributes victims=%d", 2 * deaths), 2, 1, SUPERVISED},
-            2 - deaths);
+        const struct result *result =
+            expect_success((struct job){text(RANKS "attributes victims=%d", 2 * deaths), 2, 1,
+                                        SUPERVISED, "UNDYING_ON_DEATH=continue"},
+                           2 - deaths);
         expect_that(result, occurrences(result, "<early><replaced><again><put><set>") == 1);
     }
 }
@@ -106,7 +105,7 @@ Test(run, ends_the_job_on_an_abort_or_a_stalled_collective)
     expect_that(result, result->status == 7 && !occurrences(result, "has finished"));
     result = end_with("how=kill victims=2 barrier=1");
     expect_that(result,
-                result->status == 1 &&
+                result->status == 75 &&
                     occurrences(result, "has waited 1 s in MPI_Barrier, and rank 1 is dead"));
 }
 
@@ -128,8 +127,10 @@ Test(run, leaves_the_mpis_finalize_behind_at_the_stall_limit)
 
 Test(run, ends_a_rank_that_stops_inside_finalize)
 {
-    expect_deaths(
-        (struct job){RANKS "ending how=stopping", 3, .environment = "UNDYING_SILENCE_LIMIT=2s"}, 2);
+    const struct result *result = run_job((struct job){RANKS "ending how=stopping victims=2", 3, 1,
+                                                       SUPERVISED, "UNDYING_SILENCE_LIMIT=2s"});
+    expect_that(result, result->status == 75 && occurrences(result, "has finished") == 2 &&
+                            occurrences(result, "is lost by eviction") == 1);
 }
 
 Test(run, lets_survivors_take_their_time_over_a_group_of_their_own)
@@ -176,9 +177,9 @@ static const struct result *on_cluster(const char *silence_limit, const char *co
         cr_skip_test("the cluster is made for Hydra");
     if (run_shell(10, "unshare --map-root-user --net --mount true")->status)
         cr_skip_test("this user may not make namespaces");
-    const struct result *result =
-        run_shell(120, "tests/faults/cluster.sh --stats --silence-limit %s " RANKS "%s",
-                  silence_limit, command);
+    const struct result *result = run_shell(
+        120, "tests/faults/cluster.sh --stats --on-death continue --silence-limit %s " RANKS "%s",
+        silence_limit, command);
     expect_that(result, result->status == 0 && occurrences(result, "transport shm+ofi/") >= 4);
     return result;
 }

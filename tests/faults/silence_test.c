@@ -70,7 +70,7 @@ Test(silence, lets_an_evicted_rank_abort_only_itself)
     const struct result *result = expect_success(
         (struct job){RANKS "stopped victims=2 wake=1 abort=1", 4, 1, SUPERVISED, IMPATIENT}, 3);
     expect_that(result, occurrences(result, "had errors") == 1 &&
-                            occurrences(result, "has ended after its eviction") == 1);
+                            occurrences(result, "is lost by eviction") == 1);
 }
 
 /* MPICH 4.0 defines this handler, but fails an assertion when it is set. */

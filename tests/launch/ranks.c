@@ -1,0 +1,109 @@
+/* Ranks that end in each way that `undying run` must tell apart. Rank 1 is the odd one. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tests/harness/rank.h"
+
+static bool is_set(const char *name, const char *value)
+{
+    return strcmp(word_argument(name, ""), value) == 0;
+}
+
+static void line_up(void)
+{
+    CHECK(undying_comm_agree(MPI_COMM_WORLD, &(int){1}) == MPI_SUCCESS);
+}
+
+static void await_deaths(int deaths)
+{
+    for (int count = 0; count < deaths; pause_for(0.005))
+        CHECK(undying_comm_dead(MPI_COMM_WORLD, 0, NULL, &count) == MPI_SUCCESS);
+}
+
+/* Learns of rank 1's death in a way that does not count as recovering from it. */
+static void miss_rank_1(void)
+{
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    CHECK(MPI_Bcast(&(int){0}, 1, MPI_INT, 1, MPI_COMM_WORLD) != MPI_SUCCESS);
+}
+
+static void end_as(const char *name)
+{
+    if (is_set(name, "kill"))
+        raise(SIGKILL);
+    if (is_set(name, "term"))
+        raise(SIGTERM);
+    if (is_set(name, "exit"))
+        _exit((int)argument("status", 0));
+    if (is_set(name, "crash")) {
+        signal(SIGSEGV, SIG_DFL);
+        raise(SIGSEGV);
+    }
+    if (is_set(name, "abort"))
+        MPI_Abort(MPI_COMM_WORLD, (int)argument("status", 0));
+    if (is_set(name, "fatal"))
+        MPI_Type_contiguous(-1, MPI_INT, &(MPI_Datatype){MPI_DATATYPE_NULL});
+}
+
+static void ending(void)
+{
+    line_up();
+    if (rank == 1)
+        end_as("first");
+    if (is_set("then", "list"))
+        await_deaths(1);
+    else if (!is_set("then", ""))
+        miss_rank_1();
+    if (rank == 0)
+        end_as("then");
+}
+
+static void idle(void)
+{
+    await_deaths((int)argument("deaths", 0));
+}
+
+/* Rank 1 dies just after the others have agreed to end, and rank 0 needs longer than an evicted
+ * rank would be given. */
+static void slow_result(void)
+{
+    MPI_Finalize();
+    if (rank == 1)
+        raise(SIGKILL);
+    pause_for(rank ? 0 : 2.5);
+    printf("result of rank %d\n", rank);
+    exit(EXIT_SUCCESS);
+}
+
+static void nested(void)
+{
+    line_up();
+    if (rank == 1) {
+        CHECK(system(word_argument("command", "false")) == 0);
+        raise(SIGKILL);
+    }
+    await_deaths(1);
+}
+
+static void attempts(void)
+{
+    const char *attempt = getenv("UNDYING_RUN_ATTEMPT");
+    printf("rank %d of %d in attempt %s\n", rank, ranks, attempt);
+    fflush(stdout);
+    line_up();
+    if (rank == argument("victim", 1) && strtol(attempt, NULL, 10) <= argument("failing", 0)) {
+        CHECK(system(word_argument("command", "true")) == 0);
+        end_as("first");
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {{"ending", ending},           {"idle", idle},
+                                                {"slow_result", slow_result}, {"nested", nested},
+                                                {"attempts", attempts},       {NULL, NULL}};
+    return run_scenario(argc, argv, scenarios);
+}
