@@ -50,6 +50,90 @@ int undying_ibcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, M
 int undying_bcast_init(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm,
                        MPI_Info info, undying_request *request);
 
+/* Returns once all ranks have called it. */
+int undying_barrier(MPI_Comm comm);
+int undying_ibarrier(MPI_Comm comm, undying_request *request);
+int undying_barrier_init(MPI_Comm comm, MPI_Info info, undying_request *request);
+
+/* Every run with the same ranks and placement combines in the same order. An operator of the user's
+ * is served in the blocking form; the other two forms are then the MPI's own. */
+int undying_reduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype,
+                   MPI_Op op, int root, MPI_Comm comm);
+int undying_ireduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype,
+                    MPI_Op op, int root, MPI_Comm comm, undying_request *request);
+int undying_reduce_init(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype,
+                        MPI_Op op, int root, MPI_Comm comm, MPI_Info info,
+                        undying_request *request);
+
+/* As undying_reduce, and all ranks get the same bits. */
+int undying_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype,
+                      MPI_Op op, MPI_Comm comm);
+int undying_iallreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype,
+                       MPI_Op op, MPI_Comm comm, undying_request *request);
+int undying_allreduce_init(const void *sendbuf, void *recvbuf, MPI_Count count,
+                           MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info,
+                           undying_request *request);
+
+/* All ranks get all parts. A missing part's slot is filled with zeros. */
+int undying_allgather(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+                      void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm);
+int undying_iallgather(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+                       void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm,
+                       undying_request *request);
+int undying_allgather_init(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+                           void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm,
+                           MPI_Info info, undying_request *request);
+int undying_allgatherv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+                       void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[],
+                       MPI_Datatype recvtype, MPI_Comm comm);
+int undying_iallgatherv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+                        void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[],
+                        MPI_Datatype recvtype, MPI_Comm comm, undying_request *request);
+int undying_allgatherv_init(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+                            void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[],
+                            MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info,
+                            undying_request *request);
+
+/* The root gets all parts. A missing part's slot is filled with zeros. */
+int undying_gather(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
+                   MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm);
+int undying_igather(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
+                    MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm,
+                    undying_request *request);
+int undying_gather_init(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+                        void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root,
+                        MPI_Comm comm, MPI_Info info, undying_request *request);
+int undying_gatherv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
+                    const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype,
+                    int root, MPI_Comm comm);
+int undying_igatherv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
+                     const MPI_Count recvcounts[], const MPI_Aint displs[], MPI_Datatype recvtype,
+                     int root, MPI_Comm comm, undying_request *request);
+int undying_gatherv_init(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+                         void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint displs[],
+                         MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info,
+                         undying_request *request);
+
+/* While the root lives, every live rank gets its part. */
+int undying_scatter(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
+                    MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm);
+int undying_iscatter(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
+                     MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm,
+                     undying_request *request);
+int undying_scatter_init(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+                         void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root,
+                         MPI_Comm comm, MPI_Info info, undying_request *request);
+int undying_scatterv(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint displs[],
+                     MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount,
+                     MPI_Datatype recvtype, int root, MPI_Comm comm);
+int undying_iscatterv(const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint displs[],
+                      MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount,
+                      MPI_Datatype recvtype, int root, MPI_Comm comm, undying_request *request);
+int undying_scatterv_init(const void *sendbuf, const MPI_Count sendcounts[],
+                          const MPI_Aint displs[], MPI_Datatype sendtype, void *recvbuf,
+                          MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm,
+                          MPI_Info info, undying_request *request);
+
 /* These never wait for another rank. They allocate only to grow the bounded pool of buffers between
  * nodes. Ranks may start their requests in
  * different orders. Errors: MPI_ERR_REQUEST if a request is active or not persistent. */
@@ -72,6 +156,11 @@ int undying_request_free(undying_request *request);
 /* The ranks of `comm` that this rank knows to be dead, in rising order. Writes at most `capacity`
  * of them; `count` is how many there are. */
 int undying_comm_dead(MPI_Comm comm, int capacity, int ranks[], int *count);
+
+/* The same for the ranks whose parts are missing from the last barrier, reduction or gather that
+ * has succeeded on `comm` at this rank. There are some only where undying_on_death is `continue`.
+ */
+int undying_comm_missing(MPI_Comm comm, int capacity, int ranks[], int *count);
 
 /* Collective over the survivors, whoever dies meanwhile. All get the same `flag`: the bitwise AND
  * of theirs, and possibly of some that have just died. */

@@ -1,7 +1,5 @@
-/* The C API's broadcasts. What the runtime does not serve becomes a request of the MPI's own. */
+/* The C API's set-up and requests. A request is the library's, or holds one of the MPI's own. */
 #include "src/binding/api.h"
-
-#include <limits.h>
 
 int undying_init(void)
 {
@@ -26,85 +24,6 @@ int ud_introduce(MPI_Comm comm)
     }
     ud_comm_adopt(comm);
     return MPI_SUCCESS;
-}
-
-enum form { BLOCKING, NONBLOCKING, PERSISTENT };
-
-static int call_mpi(enum form form, const struct ud_call *c, MPI_Info info, MPI_Request *request)
-{
-#if MPI_VERSION >= 4
-    if (form == PERSISTENT)
-        return PMPI_Bcast_init_c(c->buffer, c->count, c->type, c->root, c->comm, info, request);
-    return form == BLOCKING
-               ? PMPI_Bcast_c(c->buffer, c->count, c->type, c->root, c->comm)
-               : PMPI_Ibcast_c(c->buffer, c->count, c->type, c->root, c->comm, request);
-#else
-    int count = (int)c->count;
-    if (count != c->count)
-        return ud_raise(c->comm, MPI_ERR_COUNT);
-    if (form == PERSISTENT)
-        return PMPI_Bcast_init(c->buffer, count, c->type, c->root, c->comm, info, request);
-    return form == BLOCKING ? PMPI_Bcast(c->buffer, count, c->type, c->root, c->comm)
-                            : PMPI_Ibcast(c->buffer, count, c->type, c->root, c->comm, request);
-#endif
-}
-
-static inline int serve(enum form form, const struct ud_call *call, MPI_Info info,
-                        undying_request *request)
-{
-    return form == BLOCKING      ? ud_bcast(call)
-           : form == NONBLOCKING ? ud_ibcast(call, request)
-                                 : ud_bcast_init(call, info, NULL, request);
-}
-
-static int serve_first(enum form form, const struct ud_call *call, MPI_Info info,
-                       undying_request *request)
-{
-    int error = ud_introduce(call->comm);
-    if (error || (error = serve(form, call, info, request)) != UD_PASS)
-        return error;
-    ud_count_passed();
-    if (form == BLOCKING)
-        return call_mpi(form, call, info, NULL);
-    if (!(*request = ud_passed_request(form == PERSISTENT)))
-        return ud_raise(call->comm, MPI_ERR_NO_MEM);
-    if ((error = call_mpi(form, call, info, &(*request)->passed)))
-        ud_recycle(*request);
-    else
-        (*request)->active = form == NONBLOCKING;
-    return error;
-}
-
-static inline int broadcast(enum form form, const struct ud_call *call, MPI_Info info,
-                            undying_request *request)
-{
-    if (form != BLOCKING && !request)
-        return ud_raise(call->comm, MPI_ERR_ARG);
-    int error = serve(form, call, info, request);
-    if (error == UD_PASS)
-        error = serve_first(form, call, info, request);
-    if (error && form != BLOCKING)
-        *request = UNDYING_REQUEST_NULL;
-    return error;
-}
-
-int undying_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm)
-{
-    return broadcast(BLOCKING, &(struct ud_call){buffer, count, type, root, comm}, MPI_INFO_NULL,
-                     NULL);
-}
-
-int undying_ibcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm,
-                   undying_request *request)
-{
-    return broadcast(NONBLOCKING, &(struct ud_call){buffer, count, type, root, comm}, MPI_INFO_NULL,
-                     request);
-}
-
-int undying_bcast_init(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm,
-                       MPI_Info info, undying_request *request)
-{
-    return broadcast(PERSISTENT, &(struct ud_call){buffer, count, type, root, comm}, info, request);
 }
 
 int undying_start(undying_request *request)

@@ -36,15 +36,9 @@ static inline int enter(const struct ud_call *call, struct ud_transfer *transfer
 
 int ud_bcast_error(const struct ud_channel *channel, const struct ud_transfer *transfer)
 {
-    static const int classes[] = {[UD_OK] = MPI_SUCCESS,
-                                  [UD_ROOT_DEAD] = UNDYING_ERR_PROC_FAILED,
-                                  [UD_EVICTED] = UNDYING_ERR_PROC_FAILED,
-                                  [UD_TRUNCATED] = MPI_ERR_TRUNCATE,
-                                  [UD_DISAGREED] = MPI_ERR_INFO_VALUE,
-                                  [UD_NO_MEMORY] = MPI_ERR_NO_MEM};
     if (transfer->fault == UD_DISAGREED && channel && channel->stream.schedule->is_root)
         ud_explain_conflict(channel->stream.schedule->signature, channel->stream.rival);
-    return classes[transfer->fault];
+    return ud_error_class(transfer->fault);
 }
 
 int ud_bcast(const struct ud_call *call)

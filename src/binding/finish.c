@@ -2,25 +2,29 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "src/binding/agree.h"
 #include "src/binding/request.h"
 #include "src/binding/wiring.h"
 #include "src/datatype/layout.h"
-#include "src/runtime/dispatch.h"
+#include "src/runtime/receipt.h"
 
-/* After a death no MPI_Finalize holds the ranks together. One that leaves early must first have
- * gone this long without anybody asking it for the last decision. */
-#define LAST_CALL (200 * UD_MILLISECOND)
+/* After a death no MPI_Finalize holds the ranks together, and a connection that closes may take the
+ * last frames with it. */
+#define LINGER (20 * UD_MILLISECOND)
 
 static bool is_drained(void *runtime)
 {
     return ud_is_drained(runtime);
 }
 
-static bool is_past_last_call(void *decided)
+struct parting {
+    struct ud_receipt receipt;
+    ud_time deadline;
+};
+
+static bool is_over(void *context)
 {
-    ud_time asked = ud_runtime()->membership.agreements.last_late_vote;
-    return ud_now() >= ud_max(*(ud_time *)decided, asked) + LAST_CALL;
+    const struct parting *parting = context;
+    return parting->receipt.done || ud_now() >= parting->deadline;
 }
 
 void ud_meet_through_mpi(void)
@@ -37,22 +41,42 @@ void ud_meet_through_mpi(void)
     }
 }
 
+static void start_parting(struct ud_lane *lane, enum ud_parting which, struct ud_receipt *receipt)
+{
+    ud_lane_start(lane, &(struct ud_task){UD_BARRIER, true, .parting = which, .root = UD_NOBODY},
+                  receipt);
+}
+
+/* The finale. After its first parting this rank needs nothing more, but others may need its last
+ * message again. It stays until the second shows that they do not. If the news of that is lost, it
+ * stays until any rank that is still in the first would have been evicted anyway. */
 static void meet_as_survivors(void)
 {
     struct ud_runtime *runtime = ud_runtime();
-    uint32_t flag = 0;
-    uint32_t deaths = 0;
-    ud_enter();
+    struct ud_comm *world = ud_comm_enter(MPI_COMM_WORLD);
     ud_record_advance(ud_library.record, UD_FINALIZING);
-    int error = ud_agree(NULL, &flag, &deaths);
-    if (ud_library.record && !error) {
+    struct ud_lane *lane = ud_lane_of(runtime, world, UD_FINALE_LANE);
+    if (!lane) {
+        ud_say("rank %u is out of memory in MPI_Finalize", runtime->self);
+        runtime->hooks.give_up();
+    }
+    struct parting parting;
+    start_parting(lane, UD_FIRST_PARTING, &parting.receipt);
+    ud_receipt_wait(runtime, &parting.receipt);
+    if (ud_library.record && !parting.receipt.fault) {
         ud_record_advance(ud_library.record, UD_FINALIZED);
         runtime->membership.job_ended = true;
     }
+    start_parting(lane, UD_SECOND_PARTING, &parting.receipt);
+    parting.deadline = ud_now() + ud_library.settings.silence_limit;
     ud_leave();
-    ud_time decided = ud_now();
+    ud_poll_until(runtime, is_over, &parting);
+    ud_enter();
+    if (!parting.receipt.done)
+        ud_end_early(&parting.receipt, UD_OK);
+    ud_leave();
     if (runtime->deaths.dead_count && runtime->link)
-        ud_poll_until(runtime, is_past_last_call, &decided);
+        ud_poll_until(runtime, is_over, &(struct parting){.deadline = ud_now() + LINGER});
 }
 
 static void print_stats(uint32_t rank, uint64_t passed, const char *remark)
@@ -66,9 +90,10 @@ static void print_stats(uint32_t rank, uint64_t passed, const char *remark)
              runtime->shm || link ? "" : "none");
     ud_say("rank %u%s: served %" PRIu64 ", corrected %" PRIu64 ", repaired %" PRIu64
            ", passed to the MPI %" PRIu64 ", refused frames %" PRIu64 "; transport %s%s%s",
-           rank, runtime->deaths.plays_dead ? " (plays dead)" : "", broadcasts->served,
-           broadcasts->engine.corrected, broadcasts->engine.repaired, passed,
-           link ? link->refused : 0, transports, remark ? ", since " : "", remark ? remark : "");
+           rank, runtime->deaths.plays_dead ? " (plays dead)" : "",
+           broadcasts->served + runtime->collectives.served, broadcasts->engine.corrected,
+           broadcasts->engine.repaired, passed, link ? link->refused : 0, transports,
+           remark ? ", since " : "", remark ? remark : "");
 }
 
 void ud_report_unstarted(uint32_t rank)
@@ -88,6 +113,7 @@ bool ud_drain_job(void)
     ud_library.ending = UD_DRAINED;
     if (ud_is_serving()) {
         ud_enter();
+        runtime->collectives.collective.finalizing = true;
         ud_close_all_comms(runtime);
         ud_leave();
         ud_poll_until(runtime, is_drained, runtime);

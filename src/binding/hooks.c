@@ -8,18 +8,29 @@
 
 /* Small stores to the window would each wait for a reader's core to give the line up, which one
  * long copy need not. So the bytes are put together in the first-level cache. */
-static void gather(const struct ud_transfer *transfer, uint64_t offset, void *to, size_t length)
+static void pack(const void *layout, const void *start, uint64_t offset, void *to, size_t length)
 {
     _Alignas(64) char stage[8192];
     if (length <= sizeof stage / 2) {
-        ud_layout_gather(transfer->layout, transfer->buffer, offset, to, length);
+        ud_layout_gather(layout, start, offset, to, length);
         return;
     }
     for (size_t at = 0; at < length; at += sizeof stage) {
         size_t part = length - at < sizeof stage ? length - at : sizeof stage;
-        ud_layout_gather(transfer->layout, transfer->buffer, offset + at, stage, part);
+        ud_layout_gather(layout, start, offset + at, stage, part);
         memcpy((char *)to + at, stage, part);
     }
+}
+
+static void unpack(const void *layout, void *start, uint64_t offset, const void *from,
+                   size_t length)
+{
+    ud_layout_scatter(layout, start, offset, from, length);
+}
+
+static void gather(const struct ud_transfer *transfer, uint64_t offset, void *to, size_t length)
+{
+    pack(transfer->layout, transfer->buffer, offset, to, length);
 }
 
 static void scatter(const struct ud_transfer *transfer, uint64_t offset, const void *from,
@@ -56,6 +67,8 @@ static void give_up(void)
 
 void ud_install_hooks(struct ud_hooks *hooks)
 {
+    hooks->pack = pack;
+    hooks->unpack = unpack;
     hooks->gather = gather;
     hooks->scatter = scatter;
     hooks->free_comm = ud_free_attached;

@@ -21,9 +21,8 @@ static bool read_key(MPI_Info info, const char *key, struct ud_settings *setting
     return ud_option_parse(option, key, value, settings, message);
 }
 
-int ud_read_info(MPI_Info info, MPI_Comm comm, struct ud_wishes *wishes)
+int ud_read_settings(MPI_Info info, MPI_Comm comm, struct ud_settings *settings)
 {
-    struct ud_settings settings = {.wishes = *wishes};
     int keys = 0;
     if (PMPI_Info_get_nkeys(info, &keys))
         return MPI_ERR_INFO;
@@ -31,8 +30,7 @@ int ud_read_info(MPI_Info info, MPI_Comm comm, struct ud_wishes *wishes)
         char key[MPI_MAX_INFO_KEY + 1];
         char message[UD_MESSAGE_SIZE];
         PMPI_Info_get_nthkey(info, i, key);
-        if (strncasecmp(key, prefix, strlen(prefix)) != 0 ||
-            read_key(info, key, &settings, message))
+        if (strncasecmp(key, prefix, strlen(prefix)) != 0 || read_key(info, key, settings, message))
             continue;
         int rank = 0;
         PMPI_Comm_rank(comm, &rank);
@@ -40,8 +38,16 @@ int ud_read_info(MPI_Info info, MPI_Comm comm, struct ud_wishes *wishes)
             ud_say("%s", message);
         return MPI_ERR_INFO_VALUE;
     }
-    *wishes = settings.wishes;
     return MPI_SUCCESS;
+}
+
+int ud_read_info(MPI_Info info, MPI_Comm comm, struct ud_wishes *wishes)
+{
+    struct ud_settings settings = {.wishes = *wishes};
+    int error = ud_read_settings(info, comm, &settings);
+    if (!error)
+        *wishes = settings.wishes;
+    return error;
 }
 
 void ud_explain_conflict(uint16_t ours, uint16_t theirs)

@@ -34,6 +34,36 @@ int undying_comm_dead(MPI_Comm comm, int capacity, int ranks[], int *count)
     return MPI_SUCCESS;
 }
 
+static int ascending(const void *left, const void *right)
+{
+    return *(const int *)left - *(const int *)right;
+}
+
+int undying_comm_missing(MPI_Comm comm, int capacity, int ranks[], int *count)
+{
+    if (!count || capacity < 0 || (capacity && !ranks))
+        return ud_raise(comm, MPI_ERR_ARG);
+    struct ud_comm *state = ud_comm_enter(comm);
+    *count = state ? (int)state->missing : 0;
+    if (!state)
+        return MPI_SUCCESS;
+    int *all = malloc((state->missing + 1) * sizeof *all);
+    const struct ud_deaths *deaths = &ud_runtime()->deaths;
+    for (uint32_t i = 0, found = 0; all && found < state->missing; i++) {
+        uint32_t rank = ud_rank_in_group(state->group, deaths->log[i]);
+        if (rank != UD_NOBODY && deaths->dead[deaths->log[i]])
+            all[found++] = (int)rank;
+    }
+    ud_leave();
+    if (!all)
+        return ud_raise(comm, MPI_ERR_NO_MEM);
+    qsort(all, (size_t)*count, sizeof *all, ascending);
+    for (int i = 0; i < *count && i < capacity; i++)
+        ranks[i] = all[i];
+    free(all);
+    return MPI_SUCCESS;
+}
+
 int undying_comm_agree(MPI_Comm comm, int *flag)
 {
     struct ud_comm *state = NULL;

@@ -4,10 +4,11 @@
 #include <unistd.h>
 
 #include "src/datatype/layout.h"
+#include "src/runtime/receipt.h"
 #include "src/runtime/transfer.h"
 #include "undying.h"
 
-/* A started broadcast of this size takes longer than waking the thread, which then takes it over
+/* A started operation of this size takes longer than waking the thread, which then takes it over
  * as soon as the application turns to something else. */
 enum { WORTH_WAKING = 4 << 20 };
 
@@ -54,8 +55,15 @@ struct undying_request *ud_new_request(void)
 void ud_release_request(struct undying_request *request)
 {
     ud_layout_release((struct ud_layout *)request->transfer.layout);
+    if (request->lane)
+        ud_release_task(&request->task);
+    if (request->arrays)
+        free(request->arrays);
     if (request->comm)
         ud_comm_release(ud_runtime(), request->comm);
+    request->lane = NULL;
+    request->conclude = NULL;
+    request->arrays = NULL;
     request->transfer.layout = NULL;
     request->comm = NULL;
     request->active = false;
@@ -116,6 +124,62 @@ void ud_leave_started(struct undying_request *request)
         ud_thread_wake(&ud_runtime()->thread);
 }
 
+int ud_error_class(enum ud_fault fault)
+{
+    switch (fault) {
+    case UD_OK:
+        return MPI_SUCCESS;
+    case UD_ROOT_DEAD:
+    case UD_PART_DEAD:
+    case UD_EVICTED:
+        return UNDYING_ERR_PROC_FAILED;
+    case UD_DISAGREED:
+        return MPI_ERR_INFO_VALUE;
+    case UD_NO_MEMORY:
+        return MPI_ERR_NO_MEM;
+    case UD_DESERTED:
+        return MPI_ERR_OTHER;
+    default:
+        return MPI_ERR_TRUNCATE;
+    }
+}
+
+int ud_receipt_error(const struct ud_receipt *receipt)
+{
+    if (receipt->fault == UD_DESERTED)
+        ud_say("rank %u waits in a collective call, but rank %u has called MPI_Finalize instead",
+               ud_runtime()->self, receipt->missing);
+    if (receipt->fault == UD_DISAGREED)
+        ud_say(
+            "undying_on_death differs between rank %u and another; all ranks need the same value",
+            ud_runtime()->self);
+    return ud_error_class(receipt->fault);
+}
+
+static inline void settle_operation(struct undying_request *request)
+{
+    request->settled = true;
+    if (request->receipt.fault)
+        request->error = ud_receipt_error(&request->receipt);
+    else if (request->conclude)
+        request->error = request->conclude(request);
+    else
+        request->comm->missing = request->receipt.missing;
+}
+
+void ud_leave_operating(struct undying_request *request)
+{
+    ud_lane_start(request->lane, &request->task, &request->receipt);
+    request->active = true;
+    request->settled = false;
+    request->error = MPI_SUCCESS;
+    if (request->receipt.done && !request->conclude && !ud_has_unsent(ud_runtime()))
+        settle_operation(request);
+    ud_leave();
+    if (request->task.size >= WORTH_WAKING && !request->settled)
+        ud_thread_wake(&ud_runtime()->thread);
+}
+
 static MPI_Comm handle_of(const struct undying_request *request)
 {
     MPI_Comm handle = request->comm ? ud_handle_of(request->comm) : MPI_COMM_NULL;
@@ -127,6 +191,11 @@ int ud_start(struct undying_request *request)
     if (!request->persistent || request->active)
         return ud_raise(handle_of(request), MPI_ERR_REQUEST);
     ud_enter();
+    if (request->lane) {
+        ud_runtime()->collectives.served++;
+        ud_leave_operating(request);
+        return MPI_SUCCESS;
+    }
     ud_transfer_start(ud_runtime(), request->channel, &request->transfer);
     ud_leave_started(request);
     return MPI_SUCCESS;
@@ -137,7 +206,9 @@ int ud_free(struct undying_request *request)
     if (request->active)
         return ud_raise(handle_of(request), MPI_ERR_REQUEST);
     ud_enter();
-    if (request->channel)
+    if (request->lane)
+        ud_lane_close(request->lane);
+    else if (request->channel)
         ud_stream_close(&request->channel->stream);
     ud_release_request(request);
     ud_leave();
@@ -157,10 +228,14 @@ bool ud_test(struct undying_request *request)
     if (request->settled)
         return true;
     ud_enter();
-    uint64_t moved = request->transfer.moved;
-    if (ud_transfer_poll(ud_runtime(), request->channel, &request->transfer))
+    uint64_t arrivals = ud_runtime()->arrivals;
+    if (request->lane) {
+        if (ud_receipt_poll(ud_runtime(), &request->receipt))
+            settle_operation(request);
+    } else if (ud_transfer_poll(ud_runtime(), request->channel, &request->transfer)) {
         settle(request);
-    if (request->settled || request->transfer.moved != moved)
+    }
+    if (request->settled || ud_runtime()->arrivals != arrivals)
         idle_tests = 0;
     ud_leave();
     return request->settled;
@@ -176,8 +251,13 @@ void ud_wait(struct undying_request *request)
     if (request->settled)
         return;
     ud_enter();
-    ud_transfer_wait(ud_runtime(), request->channel, &request->transfer);
-    settle(request);
+    if (request->lane) {
+        ud_receipt_wait(ud_runtime(), &request->receipt);
+        settle_operation(request);
+    } else {
+        ud_transfer_wait(ud_runtime(), request->channel, &request->transfer);
+        settle(request);
+    }
     ud_leave();
 }
 

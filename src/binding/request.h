@@ -1,14 +1,12 @@
-/* Broadcasts as the C API and the interposer both see them. None of this wants the lock. Errors
+/* Requests as the C API and the interposer both see them. None of this wants the lock. Errors
  * have been through the communicator's handler, unless a function says otherwise. */
 #ifndef UNDYING_BINDING_REQUEST_H
 #define UNDYING_BINDING_REQUEST_H
 
 #include "src/binding/attribute.h"
+#include "src/binding/task.h"
 
 #pragma GCC visibility push(hidden)
-
-/* Returned for a broadcast that the caller is to hand to the MPI. */
-enum { UD_PASS = -1 };
 
 struct ud_call {
     void *buffer;
@@ -18,14 +16,30 @@ struct ud_call {
     MPI_Comm comm;
 };
 
+struct ud_vote {
+    uint32_t flag, acknowledged;
+};
+
 struct undying_request {
+    /* A broadcast. */
     struct ud_transfer transfer;
     struct ud_channel *channel; /* NULL: there is nothing to move */
-    struct ud_comm *comm;       /* NULL: the request is the MPI's own, `passed` */
+
+    /* Any other operation. */
+    struct ud_lane *lane; /* NULL for a broadcast */
+    struct ud_task task;
+    struct ud_receipt receipt;
+    /* An agreement's. `conclude` runs once it has succeeded, and returns its error class. */
+    struct ud_vote vote;
+    int *flag;
+    int (*conclude)(struct undying_request *request);
+
+    struct ud_comm *comm; /* NULL: the request is the MPI's own, `passed` */
     bool persistent, active;
     bool settled; /* seen to be done, so that its owner need not take the lock to look */
     int error;
     MPI_Request passed;
+    int *arrays; /* counts that `passed` refers to */
     MPI_Request
         token; /* the interposer's handle, which stays with the structure when it is reused */
     struct undying_request *next_free, *next;
@@ -47,6 +61,14 @@ int ud_bcast_error(const struct ud_channel *channel, const struct ud_transfer *t
 struct undying_request *ud_new_request(void);
 void ud_release_request(struct undying_request *request);
 void ud_leave_started(struct undying_request *request);
+
+/* The same for a request with a lane, which this starts. */
+void ud_leave_operating(struct undying_request *request);
+
+int ud_error_class(enum ud_fault fault);
+
+/* The error class of a receipt that is done. Explains a mismatch. */
+int ud_receipt_error(const struct ud_receipt *receipt);
 
 int ud_start(struct undying_request *request);
 int ud_free(struct undying_request *request);
@@ -94,6 +116,7 @@ void ud_requests_close(void);
 
 /* info.c. Overrides `wishes` with the undying_* keys. Explains an error, but does not raise it. */
 int ud_read_info(MPI_Info info, MPI_Comm comm, struct ud_wishes *wishes);
+int ud_read_settings(MPI_Info info, MPI_Comm comm, struct ud_settings *settings);
 void ud_explain_conflict(uint16_t ours, uint16_t theirs);
 
 #pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "src/binding/meeting.h"
 #include "src/binding/wiring.h"
 #include "src/datatype/layout.h"
+#include "src/operator/operator.h"
 #include "src/runtime/dispatch.h"
 
 void ud_meet_supervisor(void)
@@ -152,6 +153,7 @@ static void configure(struct ud_runtime *runtime, const struct ud_settings *sett
     runtime->detection_delay = settings->detection_delay;
     runtime->supervised = ud_library.record;
     ud_install_hooks(&runtime->hooks);
+    ud_kernels_open();
 }
 
 static int set_up(MPI_Comm comm)

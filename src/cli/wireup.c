@@ -156,7 +156,7 @@ static int report(const struct timing *timings, int64_t launched, enum ud_format
 /* Under the wrong launcher, each process is a world of its own. */
 static void check_world(uint32_t asked)
 {
-    struct ud_task task = ud_own_task();
+    struct ud_launched task = ud_own_task();
     uint32_t expected = asked ? asked : task.ranks;
     if (!expected || expected == ud_runtime()->size)
         return;

@@ -180,8 +180,8 @@ void ud_lane_start(struct ud_lane *lane, const struct ud_task *task, struct ud_r
  */
 void ud_lane_refuse(struct ud_lane *lane, enum ud_operation operation);
 
-/* Ends started and later operations with `fault`, and lets go of the finished ones. This is for a
- * cause that the other ranks learn of too, or that makes this rank irrelevant to them. */
+/* Ends started and later operations with `fault`, and lets go of the finished ones. Ranks that ask
+ * get that fault too, unless it is an eviction or a revocation, which they learn of anyway. */
 void ud_lane_fail(struct ud_lane *lane, enum ud_fault fault);
 
 /* No more operations will start. The host's `closed` follows once no rank needs the lane: from
@@ -191,6 +191,9 @@ void ud_lane_close(struct ud_lane *lane);
 /* For a receipt that is not done: does the work that is left over from earlier events, and returns
  * the process whose message is awaited, or UD_NOBODY. */
 uint32_t ud_attend(struct ud_receipt *receipt);
+
+/* Ends an operation that is not done. The other ranks' ends with that fault too, if it can. */
+void ud_end_early(struct ud_receipt *receipt, enum ud_fault fault);
 
 /* Where a task has no kernel, its operation pauses at each combination. The caller copies the
  * operands, and may let other events happen while it combines them. */

@@ -169,6 +169,11 @@ uint32_t ud_attend(struct ud_receipt *receipt)
     return process < UD_NODE_MATES ? process : UD_NOBODY;
 }
 
+void ud_end_early(struct ud_receipt *receipt, enum ud_fault fault)
+{
+    settle(receipt->op, (int)fault);
+}
+
 static void change_view(struct ud_lane *lane)
 {
     for (uint32_t number = lane->stable; number != lane->next; number++) {

@@ -116,9 +116,11 @@ void ud_answer_without_op(struct ud_collective *collective, const struct ud_lane
 {
     bool is_past = lane && (int32_t)(header->number - lane->stable) < 0;
     bool will_never_start = collective->finalizing && !(header->flags & UD_PARTING);
-    if (lane && lane->fault)
+    if (lane && (lane->fault == UD_EVICTED || lane->fault == UD_REVOKED))
         return; /* the asker learns of the cause by itself */
-    if (will_never_start && !is_past) {
+    if (lane && lane->fault) {
+        answer_with_fault(collective, *header, lane->fault);
+    } else if (will_never_start && !is_past) {
         answer_with_fault(collective, *header, UD_DESERTED);
     } else if (header->flags & UD_DOUBTS) {
         struct ud_header absent = *header;

@@ -12,6 +12,7 @@
 struct ud_layout {
     atomic_size_t references;
     uint64_t element_size;
+    MPI_Aint extent;
     bool dense_element;
     struct ud_shape elements; /* as many as 63 bits can hold, so it serves every count */
     struct ud_arena arena;
@@ -36,6 +37,12 @@ static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, ud_layout) cache; /* holds a reference on each */
 static uintptr_t generation;         /* counts closings, which leave attributes dangling */
 
+void ud_layout_retain(struct ud_layout *layout)
+{
+    if (layout)
+        atomic_fetch_add_explicit(&layout->references, 1, memory_order_relaxed);
+}
+
 void ud_layout_release(struct ud_layout *layout)
 {
     if (layout && atomic_fetch_sub_explicit(&layout->references, 1, memory_order_acq_rel) == 1) {
@@ -53,6 +60,7 @@ static int create(MPI_Datatype type, struct ud_layout **result)
     struct ud_element element;
     int error = ud_decode_type(type, &layout->arena, &element);
     uint64_t size = layout->element_size = ud_shape_size(&element.shape);
+    layout->extent = (MPI_Aint)element.extent;
     layout->dense_element = ud_shape_is_dense(&element.shape);
     if (!error && size) {
         layout->elements =
@@ -130,7 +138,8 @@ static int measure(MPI_Count count, uint64_t element_size, struct ud_elements *e
     int64_t size;
     if (count < 0 || __builtin_mul_overflow(count, (int64_t)element_size, &size))
         return MPI_ERR_COUNT;
-    *elements = (struct ud_elements){.size = (uint64_t)size};
+    *elements = (struct ud_elements){
+        .size = (uint64_t)size, .element_size = element_size, .extent = (MPI_Aint)element_size};
     return MPI_SUCCESS;
 }
 
@@ -146,12 +155,14 @@ static __attribute__((noinline)) int describe_by_layout(MPI_Count count, MPI_Dat
     int error = layout ? MPI_SUCCESS : attach(type, comm, &layout);
     if (!error)
         error = measure(count, layout->element_size, elements);
+    if (!error)
+        elements->extent = layout->extent;
     if (error || !elements->size)
         return error;
     if (ud_shape_is_dense(&layout->elements) || (count == 1 && layout->dense_element)) {
         elements->offset = (MPI_Aint)layout->elements.offset;
     } else {
-        atomic_fetch_add_explicit(&layout->references, 1, memory_order_relaxed);
+        ud_layout_retain(layout);
         elements->layout = layout;
     }
     return MPI_SUCCESS;

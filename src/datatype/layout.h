@@ -15,6 +15,8 @@ struct ud_elements {
     uint64_t size;            /* packed */
     struct ud_layout *layout; /* NULL: the bytes are dense, from `offset` on */
     MPI_Aint offset;
+    uint64_t element_size; /* packed */
+    MPI_Aint extent;
 };
 
 /* The MPI has refused an uncommitted type, and has called the communicator's error handler. */
@@ -25,7 +27,8 @@ enum { UD_TYPE_REFUSED = -2 };
  * count or a size beyond 63 bits, or MPI_ERR_NO_MEM. */
 int ud_describe(MPI_Count count, MPI_Datatype type, MPI_Comm comm, struct ud_elements *elements);
 
-/* Calls no MPI, and takes NULL. */
+/* These call no MPI, and take NULL. */
+void ud_layout_retain(struct ud_layout *layout);
 void ud_layout_release(struct ud_layout *layout);
 
 /* `offset` and `length` count packed bytes, and may span elements. These allocate nothing and

@@ -86,7 +86,7 @@ void ud_explain_launcher(const struct ud_launch *launch)
 bool ud_is_inside_launcher(void)
 {
     /* A shell that srun has started is a place to launch jobs from. */
-    struct ud_task task = ud_own_task();
+    struct ud_launched task = ud_own_task();
     if (task.launcher == UD_SRUN)
         return task.ranks > 1 && !getenv("SLURM_PTY_PORT") && !getenv("SLURM_INTERACTIVE");
     return task.launcher != UD_NO_LAUNCHER;

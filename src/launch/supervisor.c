@@ -246,7 +246,7 @@ static void note_ending(struct supervisor *self, int wait_status)
 
 static void introduce(struct supervisor *self)
 {
-    struct ud_task task = ud_own_task();
+    struct ud_launched task = ud_own_task();
     if (task.launcher == UD_NO_LAUNCHER)
         errx(EXIT_FAILURE, "the launcher has not told this process its rank");
     self->rank = task.rank;

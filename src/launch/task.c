@@ -11,7 +11,7 @@ uint32_t ud_variable_number(const char *variable, uint32_t otherwise)
     return text && end != text && !*end && number < UINT32_MAX ? (uint32_t)number : otherwise;
 }
 
-struct ud_task ud_own_task(void)
+struct ud_launched ud_own_task(void)
 {
     /* The MPIs' launchers come before srun, since they use it to start their own daemons. */
     static const struct variables {
@@ -31,10 +31,10 @@ struct ud_task ud_own_task(void)
     for (const struct variables *row = table; row < table + sizeof table / sizeof *table; row++) {
         uint32_t rank = ud_variable_number(row->rank, UD_NOBODY);
         if (getenv(row->mark) && rank != UD_NOBODY)
-            return (struct ud_task){row->launcher, rank, ud_variable_number(row->ranks, 0),
-                                    getenv(row->host)};
+            return (struct ud_launched){row->launcher, rank, ud_variable_number(row->ranks, 0),
+                                        getenv(row->host)};
     }
-    return (struct ud_task){.launcher = UD_NO_LAUNCHER};
+    return (struct ud_launched){.launcher = UD_NO_LAUNCHER};
 }
 
 uint64_t ud_task_identity(void)

@@ -6,14 +6,14 @@
 
 enum ud_launcher { UD_HYDRA, UD_OPEN_MPI, UD_SRUN, UD_OTHER_LAUNCHER, UD_NO_LAUNCHER };
 
-struct ud_task {
+struct ud_launched {
     enum ud_launcher launcher;
     uint32_t rank;
     uint32_t ranks;   /* 0 if the launcher does not say */
     const char *host; /* the launcher's name for this host, or NULL */
 };
 
-struct ud_task ud_own_task(void);
+struct ud_launched ud_own_task(void);
 
 /* Stands for this process's connection to its launcher. A child inherits it, unless another
  * launcher has started that child. It is 0 if there is no connection. */

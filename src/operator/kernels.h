@@ -29,8 +29,8 @@ enum ud_operator {
 
 /* With its size, an element's kind says how its bits are read. */
 enum ud_element_kind {
-    UD_SIGNED,
-    UD_UNSIGNED,
+    UD_SIGNED_INTEGER,
+    UD_UNSIGNED_INTEGER,
     UD_REAL,                /* in an IEEE interchange format */
     UD_LONG_DOUBLE,         /* in whatever format C has here */
     UD_COMPLEX,             /* two of UD_REAL */

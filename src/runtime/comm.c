@@ -12,11 +12,7 @@ void ud_comm_init(struct ud_comm *comm, uint64_t id, struct ud_group *group)
 
 void ud_comm_destroy(struct ud_comm *comm)
 {
-    if (--comm->group->users == 0) {
-        ud_shared_plan_release(comm->group->recent);
-        ud_roster_free(comm->group->roster);
-        free(comm->group);
-    }
+    ud_group_release(comm->group);
     free(comm->requests);
     free(comm->turns);
 }

@@ -9,13 +9,17 @@
 
 #pragma GCC visibility push(hidden)
 
+/* A communicator's lanes. Those of persistent requests follow, in the order of their making. */
+enum ud_lane_number { UD_ONE_SHOT_LANE, UD_AGREEMENT_LANE, UD_FINALE_LANE, UD_FIRST_REQUEST_LANE };
+enum { UD_REQUEST_LANES = 1 << 30 };
+
 struct ud_comm {
     uint64_t id;
     struct ud_group *group;
 
     /* Counted alike on all ranks. Persistent requests count by root: when one dies, the survivors
      * notice at different calls, and must still match up for the other roots. */
-    uint32_t duplicates, agreements;
+    uint32_t duplicates, lane_count;
     uint32_t *requests; /* by root; NULL before the first */
     uint32_t *turns;    /* the same for one-shot broadcasts, if their sizes choose the stream */
 
@@ -27,6 +31,12 @@ struct ud_comm {
     LIST_ENTRY(ud_comm) all;
     struct ud_comm *next_retired;
     LIST_HEAD(, ud_channel) channels;
+
+    LIST_HEAD(, ud_comm_lane) lanes;
+    struct ud_lane *own_lanes[UD_FIRST_REQUEST_LANE]; /* made on first use */
+    bool revoked;
+    bool has_own_mode, goes_on; /* from the info key undying_on_death */
+    uint32_t missing;           /* as in the last successful operation's receipt */
 };
 
 /* The communicators that are in use. */

@@ -3,11 +3,13 @@
 bool ud_protocols_open(struct ud_runtime *runtime, uint64_t window, bool *plays_dead)
 {
     ud_broadcasts_open(runtime);
-    return ud_membership_open(runtime, plays_dead) && ud_window_open(runtime, window);
+    bool has_pool = ud_collectives_open(runtime, window, plays_dead);
+    return ud_membership_open(runtime, plays_dead) && has_pool && ud_window_open(runtime, window);
 }
 
 void ud_protocols_close(struct ud_runtime *runtime)
 {
+    ud_collectives_close(runtime);
     ud_broadcasts_close(runtime);
     ud_window_close(&runtime->window);
     ud_membership_close(runtime);
@@ -21,14 +23,20 @@ static uint32_t losses(const struct ud_runtime *runtime)
 
 static void replan_if_changed(struct ud_runtime *runtime, uint32_t losses_before)
 {
-    if (losses(runtime) != losses_before)
-        ud_for_all_comms(runtime, ud_broadcasts_replan);
+    if (losses(runtime) == losses_before)
+        return;
+    ud_collectives_replan(runtime);
+    ud_for_all_comms(runtime, ud_broadcasts_replan);
 }
 
 void ud_dispatch(struct ud_runtime *runtime, const struct ud_frame *frame)
 {
-    if (frame->header.kind < UD_PING) {
+    if (frame->header.kind < UD_PART) {
         ud_broadcasts_receive(runtime, frame);
+        return;
+    }
+    if (frame->header.kind < UD_PING) {
+        ud_collectives_receive(runtime, frame);
         return;
     }
     uint32_t before = losses(runtime);
@@ -52,6 +60,7 @@ void ud_dispatch_tick(struct ud_runtime *runtime, ud_time now)
     ud_membership_tick(runtime, now, elapsed);
     replan_if_changed(runtime, before);
     ud_engine_tick(&runtime->broadcasts.engine, now);
+    ud_collective_tick(&runtime->collectives.collective, now);
     if (runtime->hooks.tick)
         runtime->hooks.tick(elapsed);
 }
@@ -71,6 +80,7 @@ void ud_close_retired_comms(struct ud_runtime *runtime)
     for (struct ud_comm *comm = atomic_exchange(retired, NULL), *next = NULL; comm; comm = next) {
         next = comm->next_retired;
         close_comm(comm, false);
+        ud_collectives_end(comm);
         ud_comm_release(runtime, comm);
     }
 }
@@ -93,10 +103,11 @@ bool ud_is_drained(const struct ud_runtime *runtime)
 
 bool ud_has_pending_operations(const struct ud_runtime *runtime)
 {
-    return ud_broadcasts_pending(runtime);
+    return ud_broadcasts_pending(runtime) || !TAILQ_EMPTY(&runtime->collectives.collective.running);
 }
 
 int ud_awaited_mates(const struct ud_runtime *runtime, uint16_t *mates, int capacity)
 {
-    return ud_broadcasts_sources(runtime, mates, capacity);
+    int count = ud_broadcasts_sources(runtime, mates, (capacity + 1) / 2);
+    return count + ud_collectives_sources(runtime, mates + count, capacity - count);
 }

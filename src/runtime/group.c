@@ -1,6 +1,42 @@
 #include "src/runtime/group.h"
 
+#include <stdlib.h>
+
 #include "src/runtime/runtime.h"
+
+uint32_t ud_rank_in_group(const struct ud_group *group, uint32_t process)
+{
+    if (!group->processes)
+        return process < group->size ? process : UD_NOBODY;
+    for (uint32_t rank = 0; rank < group->size; rank++)
+        if (group->processes[rank] == process)
+            return rank;
+    return UD_NOBODY;
+}
+
+void ud_group_release(struct ud_group *group)
+{
+    if (--group->users)
+        return;
+    for (int i = 0; i < 2; i++) {
+        if (group->crews[i]) {
+            ud_team_close(&group->crews[i]->team);
+            ud_roster_free(group->crews[i]->own_roster);
+        }
+        free(group->crews[i]);
+    }
+    ud_shared_plan_release(group->recent);
+    ud_roster_free(group->roster);
+    free(group);
+}
+
+bool ud_is_on_one_node(const struct ud_runtime *runtime, const struct ud_group *group)
+{
+    for (uint32_t rank = 0; rank < group->size && group->size > 1; rank++)
+        if (runtime->mate_of[ud_member(group, rank)] == UD_NO_MATE)
+            return false;
+    return true;
+}
 
 static bool is_absent(const void *runtime, uint32_t process)
 {
@@ -8,8 +44,7 @@ static bool is_absent(const void *runtime, uint32_t process)
 }
 
 /* A group of all processes in their order uses the node's copy. */
-static struct ud_roster *first_roster(const struct ud_runtime *runtime,
-                                      const struct ud_group *group)
+struct ud_roster *ud_first_roster(const struct ud_runtime *runtime, const struct ud_group *group)
 {
     if (!group->processes && group->size == runtime->size)
         return ud_roster_from_table(runtime->directory.roster_table, group->size);
@@ -19,7 +54,7 @@ static struct ud_roster *first_roster(const struct ud_runtime *runtime,
 
 const struct ud_roster *ud_group_roster(struct ud_runtime *runtime, struct ud_group *group)
 {
-    if (!group->roster && (group->roster = first_roster(runtime, group)))
+    if (!group->roster && (group->roster = ud_first_roster(runtime, group)))
         group->nodes = ud_roster_nodes(group->roster);
     uint32_t absent_count = runtime->deaths.absent_count;
     if (!group->roster || group->absent_seen == absent_count)

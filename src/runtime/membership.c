@@ -47,8 +47,6 @@ void ud_membership_receive(struct ud_runtime *runtime, const struct ud_header *h
         if (header->view != deaths->dead_view)
             ud_share_deaths(runtime, sender);
         ud_silence_heard(&runtime->membership.silence, sender);
-    } else {
-        ud_agreement_receive(runtime, header);
     }
 }
 

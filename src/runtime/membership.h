@@ -2,7 +2,7 @@
 #ifndef UNDYING_RUNTIME_MEMBERSHIP_H
 #define UNDYING_RUNTIME_MEMBERSHIP_H
 
-#include "src/runtime/agree.h"
+#include "src/runtime/comm.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -36,7 +36,6 @@ struct ud_membership {
     uint32_t next_mate, next_shared;
     bool job_ended; /* the survivors have agreed to end, so silence means nothing any more */
     struct ud_silence silence;
-    struct ud_agreements agreements;
 };
 
 /* membership.c: what the dispatch calls. Opening and closing need no lock. `plays_dead` is by

@@ -4,16 +4,17 @@
  *
  * The files call each other downward only:
  *
- *     thread, transfer    who drives the runtime: the library's thread, or the application
+ *     thread, transfer, receipt    who drives the runtime: the library's thread, or the application
  *     progress            polling the transports, and waiting
  *     dispatch            which protocol a frame or a tick goes to
- *     broadcast, membership    the glue between each protocol and the transports
+ *     broadcast, collectives, membership    the glue between each protocol and the transports
  *     comm, group, directory, post, window, lock
  */
 #ifndef UNDYING_RUNTIME_RUNTIME_H
 #define UNDYING_RUNTIME_RUNTIME_H
 
 #include "src/runtime/broadcast.h"
+#include "src/runtime/collectives.h"
 #include "src/runtime/directory.h"
 #include "src/runtime/lock.h"
 #include "src/runtime/membership.h"
@@ -32,6 +33,9 @@ struct ud_hooks {
     void (*gather)(const struct ud_transfer *transfer, uint64_t offset, void *to, size_t length);
     void (*scatter)(const struct ud_transfer *transfer, uint64_t offset, const void *from,
                     size_t length);
+    void (*pack)(const void *layout, const void *start, uint64_t offset, void *to, size_t length);
+    void (*unpack)(const void *layout, void *start, uint64_t offset, const void *from,
+                   size_t length);
     /* The last user of a communicator has released it. */
     void (*free_comm)(struct ud_comm *comm);
     /* Called now and then by an application thread that waits here, so that the MPI's own traffic
@@ -78,6 +82,7 @@ struct ud_runtime {
 
     struct ud_deaths deaths;
     struct ud_broadcasts broadcasts;
+    struct ud_collectives collectives;
     struct ud_comms comms;
     struct ud_membership membership;
     struct ud_directory directory;

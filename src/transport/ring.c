@@ -79,13 +79,11 @@ static bool post_in_mailbox(struct ud_shm *shm, uint16_t to, const struct ud_fra
     return false;
 }
 
-void ud_shm_send(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
+void ud_shm_write(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
 {
     struct home *home = shm->home;
     struct slot whole = {.to = to, .header = frame->header};
     uint32_t length = whole.header.length;
-    if (whole.header.flags & UD_FINAL && post_in_mailbox(shm, to, frame))
-        return;
     uint64_t line = shm->next;
     struct slot *slot = &home->ring[line % RING_LINES];
     if (line % SECTION_LINES == 0) {
@@ -115,12 +113,19 @@ void ud_shm_send(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
     memcpy(slot->bytes, whole.bytes, HEAD);
     atomic_store_explicit(&slot->stamp, (uint32_t)line, memory_order_release);
 
+    if (to == UD_ALL_MATES && shm->trend++ >= 0)
+        claim_ahead(shm, shm->next - line);
+    else if (to == UD_ALL_MATES)
+        shm->trend = 0;
+}
+
+void ud_shm_send(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
+{
+    if (frame->header.flags & UD_FINAL && post_in_mailbox(shm, to, frame))
+        return;
+    ud_shm_write(shm, to, frame);
     if (to != UD_ALL_MATES)
         ring_bell(shm, to);
-    else if (shm->trend++ >= 0)
-        claim_ahead(shm, shm->next - line);
-    else
-        shm->trend = 0;
 }
 
 bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame)

@@ -48,6 +48,9 @@ void *ud_shm_common(const struct ud_shm *shm);
  * mailbox, which is not overwritten until it has been read, if one is free and large enough. */
 void ud_shm_send(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame);
 
+/* The same into the ring, without the bell: for a mate that will look there by itself. */
+void ud_shm_write(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame);
+
 /* The next frame from `mate` that is for this process or for all. */
 bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame);
 

@@ -1,0 +1,64 @@
+/* The C API's collectives. What the library does not serve becomes a call of the MPI's own. */
+#include "src/binding/api.h"
+#include "src/binding/operations.h"
+
+static inline int serve(enum ud_form form, const struct ud_arguments *arguments, MPI_Info info,
+                        undying_request *request)
+{
+    if (arguments->operation != UD_BCAST)
+        return form == UD_BLOCKING      ? ud_operate(arguments)
+               : form == UD_NONBLOCKING ? ud_ioperate(arguments, request)
+                                        : ud_operate_init(arguments, info, request);
+    struct ud_call call = {(void *)arguments->send.buffer, arguments->send.count,
+                           arguments->send.type, arguments->root, arguments->comm};
+    return form == UD_BLOCKING      ? ud_bcast(&call)
+           : form == UD_NONBLOCKING ? ud_ibcast(&call, request)
+                                    : ud_bcast_init(&call, info, NULL, request);
+}
+
+/* The library may only lack its set-up, or the communicator its id. */
+static int serve_first(enum ud_form form, const struct ud_arguments *arguments, MPI_Info info,
+                       undying_request *request)
+{
+    int error = ud_introduce(arguments->comm);
+    if (error || (error = serve(form, arguments, info, request)) != UD_PASS)
+        return error;
+    return ud_pass_to_mpi(form, arguments, info, request);
+}
+
+static inline __attribute__((always_inline)) int call(enum ud_form form,
+                                                      const struct ud_arguments *arguments,
+                                                      MPI_Info info, undying_request *request)
+{
+    if (form != UD_BLOCKING && !request)
+        return ud_raise(arguments->comm, MPI_ERR_ARG);
+    int error = serve(form, arguments, info, request);
+    if (error == UD_PASS)
+        error = serve_first(form, arguments, info, request);
+    if (error && form != UD_BLOCKING)
+        *request = UNDYING_REQUEST_NULL;
+    return error;
+}
+
+#define FORMS(Name, Iname, name, parameters, names, fields)                                        \
+    int undying_##name parameters                                                                  \
+    {                                                                                              \
+        return call(UD_BLOCKING, &(struct ud_arguments){UD_BARE fields}, MPI_INFO_NULL, NULL);     \
+    }                                                                                              \
+                                                                                                   \
+    int undying_i##name(UD_BARE parameters, undying_request *request)                              \
+    {                                                                                              \
+        return call(UD_NONBLOCKING, &(struct ud_arguments){UD_BARE fields}, MPI_INFO_NULL,         \
+                    request);                                                                      \
+    }                                                                                              \
+                                                                                                   \
+    int undying_##name##_init(UD_BARE parameters, MPI_Info info, undying_request *request)         \
+    {                                                                                              \
+        return call(UD_PERSISTENT, &(struct ud_arguments){UD_BARE fields}, info, request);         \
+    }
+
+FORMS(Bcast, Ibcast, bcast,
+      (void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm), (),
+      (UD_BCAST, {buffer, count, type}, .comm = comm, .root = root))
+UD_BARRIER_CALL(FORMS)
+UD_COUNTED_CALLS(FORMS, MPI_Count, MPI_Aint)

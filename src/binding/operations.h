@@ -1,0 +1,29 @@
+/* The barrier, the reductions and the gathers in their three forms. None of this wants the lock.
+ * Each returns UD_PASS, or an error that has been through the communicator's handler. */
+#ifndef UNDYING_BINDING_OPERATIONS_H
+#define UNDYING_BINDING_OPERATIONS_H
+
+#include "src/binding/request.h"
+
+#pragma GCC visibility push(hidden)
+
+int ud_operate(const struct ud_arguments *arguments);
+int ud_ioperate(const struct ud_arguments *arguments, struct undying_request **made);
+int ud_operate_init(const struct ud_arguments *arguments, MPI_Info info,
+                    struct undying_request **made);
+
+/* A barrier that fails at a death in either mode, and that no statistics count. */
+int ud_meet(MPI_Comm handle);
+
+/* Takes the key undying_on_death for a communicator. Returns an error that has been raised. */
+int ud_comm_take_info(MPI_Comm handle, MPI_Info info);
+
+/* Whether UNDYING_COLLECTIVES lets the interposer serve an operation. */
+static inline bool ud_is_wanted(enum ud_operation operation)
+{
+    return ud_library.settings.collectives >> operation & 1;
+}
+
+#pragma GCC visibility pop
+
+#endif
