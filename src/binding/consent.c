@@ -10,6 +10,7 @@
 #include "src/binding/machine.h"
 #include "src/binding/meeting.h"
 #include "src/binding/wiring.h"
+#include "src/transport/resources.h"
 
 enum { MAX_OPTIONS = 64, SHOWN = 56 };
 
@@ -93,6 +94,14 @@ static uint64_t random_key(void)
     return getrandom(&key, sizeof key, 0) < 0 ? ud_mix(ud_now()) : key;
 }
 
+/* For the window, the thread's stack and libfabric, with room left for the MPI to go on. */
+static bool has_enough_memory(void)
+{
+    enum { STACK_AND_LIBRARIES = 24 << 20 };
+    return ud_has_free_memory(ud_window_size((uint64_t)ud_library.settings.window) +
+                              STACK_AND_LIBRARIES + UD_HEADROOM);
+}
+
 bool ud_consent(MPI_Comm comm, const char *complaint, struct ud_survey *survey)
 {
     /* The words are combined by a bitwise and. A value is the same on all processes exactly if its
@@ -108,6 +117,7 @@ bool ud_consent(MPI_Comm comm, const char *complaint, struct ud_survey *survey)
         FAST_FABRIC,
         NO_SWITCHES,
         NO_GPU_BUFFERS,
+        ENOUGH_MEMORY,
         WORDS
     };
     const struct ud_settings *settings = &ud_library.settings;
@@ -119,6 +129,7 @@ bool ud_consent(MPI_Comm comm, const char *complaint, struct ud_survey *survey)
                              [ONE_NODE] = ud_launched_on_one_node(),
                              [FAST_FABRIC] = ud_has_fast_fabric(),
                              [NO_SWITCHES] = !is_first || !*settings->switches,
+                             [ENOUGH_MEMORY] = has_enough_memory(),
                              [NO_GPU_BUFFERS] = settings->buffers == UD_BUFFERS_HOST ||
                                                 !ud_mpi_takes_gpu_buffers()};
     words[NOT_SETTINGS] = ~words[SETTINGS];
@@ -131,6 +142,7 @@ bool ud_consent(MPI_Comm comm, const char *complaint, struct ud_survey *survey)
                                  .one_network = one_network,
                                  .fast_fabric = words[FAST_FABRIC],
                                  .has_switches = !words[NO_SWITCHES],
+                                 .short_of_memory = !words[ENOUGH_MEMORY],
                                  .gpu_buffers = !words[NO_GPU_BUFFERS]};
     return (words[CONTENT] && words[SETTINGS] == ~words[NOT_SETTINGS]) ||
            compare_with_rank_0(comm, complaint);

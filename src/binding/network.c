@@ -6,8 +6,8 @@
 #include "src/binding/meeting.h"
 #include "src/binding/wiring.h"
 #include "src/runtime/dispatch.h"
-#include "src/transport/files.h"
 #include "src/transport/mpi.h"
+#include "src/transport/resources.h"
 
 /* The default figures are an RDMA fabric's. Over TCP they would cut payloads too finely. */
 static void assume_tcp(struct ud_network *network)

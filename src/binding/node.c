@@ -7,6 +7,7 @@
 #include "src/binding/meeting.h"
 #include "src/binding/wiring.h"
 #include "src/topology/topology.h"
+#include "src/transport/resources.h"
 
 /* Where a process runs, as the first mate finds it out. */
 struct seat {
@@ -87,7 +88,8 @@ static void join_node(MPI_Comm comm, const struct ud_survey *survey, const cpu_s
     open_segment(node, survey->job_key, binding, seat);
     if (node != comm)
         PMPI_Comm_free(&node);
-    if (!ud_holds_for_all(comm, runtime->shm)) {
+    /* A large node's segment must not take the last of a limited address space. */
+    if (!ud_holds_for_all(comm, runtime->shm && ud_has_free_memory(UD_HEADROOM))) {
         ud_shm_close(runtime->shm);
         runtime->shm = NULL;
     }

@@ -115,6 +115,16 @@ static bool open_protocols(void)
     return ud_protocols_open(ud_runtime(), (uint64_t)settings->window, plays_dead);
 }
 
+/* Adds to the remark on why libfabric is not used, which lies in the library's `reason`. */
+static const char *why_only_the_mpi(void)
+{
+    char *reason = ud_library.reason;
+    size_t used = strlen(reason);
+    snprintf(reason + used, sizeof ud_library.reason - used, "%s%s", used ? ", so " : "",
+             "only the MPI reaches all ranks, and not from a second thread");
+    return reason;
+}
+
 static void start_runtime(MPI_Comm comm)
 {
     struct ud_runtime *runtime = ud_runtime();
@@ -133,9 +143,8 @@ static void start_runtime(MPI_Comm comm)
                              [THREADED] = may_run && ud_thread_start(runtime)};
     ud_and_all(comm, votes, VOTES);
     if (!votes[READY] || (!votes[THREADED] && needs_thread(votes[MAY_RUN]))) {
-        stand_aside(votes[READY] && !votes[MAY_RUN]
-                        ? "only the MPI reaches all ranks, and not from a second thread"
-                        : "a rank is out of memory or threads");
+        stand_aside(votes[READY] && !votes[MAY_RUN] ? why_only_the_mpi()
+                                                    : "a rank is out of memory or threads");
         return;
     }
     runtime->broadcasts.engine.unattended = !votes[THREADED];
@@ -156,6 +165,17 @@ static void configure(struct ud_runtime *runtime, const struct ud_settings *sett
     ud_kernels_open();
 }
 
+/* NULL, or why the job cannot be served. */
+static const char *wire_up(MPI_Comm comm, const struct ud_survey *survey, int *error)
+{
+    if (survey->gpu_buffers)
+        return "the MPI takes GPU buffers (set UNDYING_BUFFERS=host if the program passes none)";
+    if (survey->short_of_memory)
+        return "a rank has too little memory left (see ulimit -v)";
+    const char *obstacle = ud_share_node(comm, survey, error);
+    return obstacle ? obstacle : ud_open_link(comm, survey, error);
+}
+
 static int set_up(MPI_Comm comm)
 {
     char message[UD_MESSAGE_SIZE];
@@ -166,12 +186,7 @@ static int set_up(MPI_Comm comm)
         return MPI_ERR_ARG;
     configure(ud_runtime(), &ud_library.settings);
     int error = MPI_SUCCESS;
-    const char *obstacle =
-        survey.gpu_buffers
-            ? "the MPI takes GPU buffers (set UNDYING_BUFFERS=host if the program passes none)"
-            : ud_share_node(comm, &survey, &error);
-    if (!obstacle)
-        obstacle = ud_open_link(comm, &survey, &error);
+    const char *obstacle = wire_up(comm, &survey, &error);
     if (obstacle)
         stand_aside(obstacle);
     else

@@ -10,11 +10,12 @@
 /* What the first vote of set-up finds out about the job. */
 struct ud_survey {
     uint64_t job_key;
-    bool one_node;     /* by the launcher's word */
-    bool one_network;  /* all processes share a loopback interface */
-    bool fast_fabric;  /* every machine has one */
-    bool has_switches; /* rank 0 has a file of switches */
-    bool gpu_buffers;  /* on some process */
+    bool one_node;        /* by the launcher's word */
+    bool one_network;     /* all processes share a loopback interface */
+    bool fast_fabric;     /* every machine has one */
+    bool has_switches;    /* rank 0 has a file of switches */
+    bool short_of_memory; /* on some process */
+    bool gpu_buffers;     /* on some process */
 };
 
 /* consent.c. True if all ranks have the same settings and none has a `complaint`. Otherwise one

@@ -51,6 +51,14 @@ static void seat_ranks(struct ud_roster *roster, const struct ud_place *places)
         roster->level[l].first[roster->level[l].count] = roster->live;
 }
 
+static void list_dead(struct ud_roster *roster)
+{
+    uint32_t next = roster->live;
+    for (uint32_t rank = 0; next < roster->size; rank++)
+        if (ud_is_dead(roster, rank))
+            roster->rank_at[next++] = rank;
+}
+
 /* A table starts with the numbers that a roster holds itself. A column for each array follows. */
 enum { LIVE, VIEW, COUNTS, HEAD = COUNTS + UD_LEVELS, COLUMNS = 2 + UD_LEVELS };
 
@@ -86,6 +94,7 @@ void ud_roster_fill_table(uint32_t *table, const struct ud_members *members)
             roster.rank_at[roster.live++] = rank;
     }
     seat_ranks(&roster, members->places);
+    list_dead(&roster);
     table[LIVE] = roster.live;
     table[VIEW] = roster.view;
     for (size_t l = 0; l < UD_LEVELS; l++)
@@ -103,7 +112,7 @@ struct ud_roster *ud_roster_from_table(const uint32_t *table, uint32_t size)
 /* Memory for a roster like `model`, with columns that are no longer than its own need to be. */
 static struct ud_roster *new_like(const struct ud_roster *model)
 {
-    size_t words = (size_t)model->live + model->size;
+    size_t words = 2 * (size_t)model->size;
     for (int l = 0; l < UD_LEVELS; l++)
         words += model->level[l].count + 1;
     struct ud_roster *roster = malloc(sizeof *roster + words * sizeof(uint32_t));
@@ -113,7 +122,7 @@ static struct ud_roster *new_like(const struct ud_roster *model)
                                  .view = model->view,
                                  .processes = model->processes,
                                  .rank_at = (uint32_t *)(roster + 1)};
-    roster->seat_of = roster->rank_at + model->live;
+    roster->seat_of = roster->rank_at + model->size;
     uint32_t *column = roster->seat_of + model->size;
     for (int l = 0; l < UD_LEVELS; column += model->level[l++].count + 1)
         roster->level[l].first = column;
@@ -147,6 +156,7 @@ static struct ud_roster *copy_of_live(const struct ud_roster *old,
     }
     for (int l = 0; l < UD_LEVELS; l++)
         roster->level[l].first[roster->level[l].count] = roster->live;
+    list_dead(roster);
     return roster;
 }
 

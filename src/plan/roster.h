@@ -13,7 +13,7 @@ struct ud_groups {
 struct ud_roster {
     uint32_t size, live, view;
     const uint32_t *processes;
-    uint32_t *rank_at; /* by seat */
+    uint32_t *rank_at; /* by seat; from `live` up to `size` it lists the dead, ascending */
     uint32_t *seat_of; /* by rank; UD_NOBODY for the dead */
     struct ud_groups level[UD_LEVELS];
 };

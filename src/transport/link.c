@@ -2,10 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "src/base/array.h"
-#include "src/transport/files.h"
+#include "src/transport/resources.h"
 
 /* A peer's packets under way may weigh this much. A small one weighs 1. */
 enum { SMALL_PACKET = 4096, LARGE_WEIGHT = 16, MAX_WEIGHT = 48, MAX_BACKLOG = 2048 };
@@ -230,14 +229,6 @@ void ud_link_forget(struct ud_link *link, uint32_t process)
     peer->forgotten = true;
 }
 
-/* A provider allocates its buffers in pools of some megabytes. */
-static bool has_memory_to_spare(void)
-{
-    enum { POOL = 32 << 20 };
-    void *pool = mmap(NULL, POOL, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return pool != MAP_FAILED && munmap(pool, POOL) == 0;
-}
-
 const char *ud_link_shortage(const struct ud_link *link)
 {
     const struct ud_peer *peer = LIST_FIRST(&link->backlogged);
@@ -247,5 +238,5 @@ const char *ud_link_shortage(const struct ud_link *link)
         return NULL;
     if (link->is_tcp && !ud_has_free_descriptors(1))
         return "open files (ulimit -n)";
-    return has_memory_to_spare() ? NULL : "memory (ulimit -v)";
+    return ud_has_free_memory(UD_HEADROOM) ? NULL : "memory (ulimit -v)";
 }

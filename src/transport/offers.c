@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "src/transport/fabric.h"
+#include "src/transport/resources.h"
 
 /* The providers that may be used, best first. Any other is left alone, and some for a known reason:
  * psm2 and psm3 abort a process that sends to a dead peer; a sender that is killed in mid-send
@@ -106,7 +107,9 @@ static struct ud_offer assess(const struct fi_info *info, struct ud_ofi_wish wis
         return (struct ud_offer){0};
     bool is_tcp = providers[i].is_tcp;
     bool loopback = strcmp(info->domain_attr->name, "lo") == 0;
-    if (is_tcp && (wish.no_tcp || loopback != wish.loopback))
+    /* Every interface has such an address, and it means nothing on another host. */
+    bool link_local = strncmp(info->fabric_attr->name, "fe80:", strlen("fe80:")) == 0;
+    if (is_tcp && (wish.no_tcp || link_local || loopback != wish.loopback))
         return (struct ud_offer){0};
     return (struct ud_offer){.info = info,
                              .grade = 2 * (PROVIDERS - i) + (info->addr_format == FI_SOCKADDR_IN),
@@ -161,6 +164,9 @@ bool ud_offers_rank(struct ud_offers *offers, struct ud_ofi_wish wish)
 
 static const char *fill(struct ud_offers *offers, struct ud_ofi_wish wish)
 {
+    enum { FILES_TO_OPEN_AN_ENDPOINT = 16 };
+    if (!ud_has_free_descriptors(FILES_TO_OPEN_AN_ENDPOINT))
+        return "the limit on open files (ulimit -n) leaves too few for libfabric";
     if (!load(&offers->library))
         return "libfabric.so.1 cannot be loaded";
     offers->list = ask_for_offers(&offers->library);

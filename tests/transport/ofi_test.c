@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "src/transport/fabric.h"
-#include "src/transport/files.h"
+#include "src/transport/resources.h"
 
 enum { KEY = 99, LINKS = 3 };
 

@@ -1,6 +1,7 @@
-/* The limit on open files, of which each TCP connection takes one. */
-#ifndef UNDYING_TRANSPORT_FILES_H
-#define UNDYING_TRANSPORT_FILES_H
+/* The process's limits on open files and on memory. libfabric hangs or crashes when it runs into
+ * one of them, so they are checked beforehand. */
+#ifndef UNDYING_TRANSPORT_RESOURCES_H
+#define UNDYING_TRANSPORT_RESOURCES_H
 
 #include "src/base/base.h"
 
@@ -15,5 +16,12 @@ bool ud_make_room_for_connections(uint32_t peers);
 
 /* Whether `count` more descriptors can be opened now. */
 bool ud_has_free_descriptors(uint32_t count);
+
+/* What a transport may need beyond its own buffers. Providers and MPIs allocate pools of some
+ * megabytes as they meet new peers. */
+enum { UD_HEADROOM = 32 << 20 };
+
+/* Whether `bytes` more can be mapped now. */
+bool ud_has_free_memory(size_t bytes);
 
 #endif

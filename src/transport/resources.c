@@ -1,7 +1,8 @@
-#include "src/transport/files.h"
+#include "src/transport/resources.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 /* Two processes that connect to each other at once have two sockets for a while. */
@@ -35,4 +36,10 @@ bool ud_make_room_for_connections(uint32_t peers)
         setrlimit(RLIMIT_NOFILE, &files);
     }
     return ud_has_free_descriptors(ud_descriptors_for(peers));
+}
+
+bool ud_has_free_memory(size_t bytes)
+{
+    void *trial = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return trial != MAP_FAILED && munmap(trial, bytes) == 0;
 }
