@@ -1,5 +1,5 @@
-/* A communicator's state hangs on it as an MPI attribute. So the MPI itself reports every free,
- * from whatever language, and a duplicate gets its id without a message. */
+/* A communicator's state is kept in an MPI attribute. So the MPI itself reports every free, from
+ * whatever language, and a duplicate gets its id without a message. */
 #include "src/binding/attribute.h"
 
 #include <stdlib.h>

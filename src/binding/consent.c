@@ -68,7 +68,7 @@ static bool compare_with_rank_0(MPI_Comm comm, const char *complaint)
                  name, first[i].text, own.text, ud_runtime()->self, allowed);
     }
 
-    /* A bad value is the cause of any conflict, so it speaks first. */
+    /* A bad value is the cause of any conflict, so a rank that has one is the one to explain. */
     int own = complaint   ? (int)ud_runtime()->self
               : *conflict ? (int)(ud_runtime()->size + ud_runtime()->self)
                           : INT_MAX;

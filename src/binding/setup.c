@@ -1,4 +1,4 @@
-/* Set-up. Whatever can fail on one process is followed by a vote, so all take the same way. */
+/* Set-up. Whatever can fail on one process is followed by a vote, so that all go on alike. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -94,8 +94,9 @@ static void stand_aside(const char *why)
     ud_library.remark = why;
 }
 
-/* Without the thread, a rank in MPI_Recv advances no broadcast, so a correct program can hang. An
- * unchanged one runs that risk only if its user's settings leave no other way. */
+/* Without the thread, a rank that waits in MPI_Recv forwards nothing, so a correct program can
+ * hang. A program that only has the interposer preloaded is therefore not served without it, unless
+ * its user's settings ask for just that. */
 static bool needs_thread(bool may_run)
 {
     const struct ud_settings *settings = &ud_library.settings;

@@ -1,8 +1,9 @@
 /* The lock on all of the runtime's state.
  *
- * An atomic exchange would wait for the last broadcast's store to reach the other core, and so take
- * longer than the broadcast. While the application has one thread in MPI, it therefore enters with
- * plain stores, and the library's thread, which comes rarely, pays for both with membarrier(2). */
+ * An atomic exchange would wait for the previous broadcast's store to reach the other core, and so
+ * take longer than a broadcast itself. So if only one of the application's threads calls the MPI,
+ * the lock is biased: that thread enters with plain stores. The library's thread, which needs the
+ * lock rarely, makes up for the missing fence with membarrier(2). */
 #ifndef UNDYING_RUNTIME_LOCK_H
 #define UNDYING_RUNTIME_LOCK_H
 

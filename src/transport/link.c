@@ -6,7 +6,7 @@
 #include "src/base/array.h"
 #include "src/transport/resources.h"
 
-/* A peer's packets under way may weigh this much. A small one weighs 1. */
+/* The packets under way to one peer may weigh MAX_WEIGHT in all, and a small one weighs 1. */
 enum { SMALL_PACKET = 4096, LARGE_WEIGHT = 16, MAX_WEIGHT = 48, MAX_BACKLOG = 2048 };
 
 enum { MAX_COPIED = 1 << 20 }; /* bytes in one peer's backlog */

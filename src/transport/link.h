@@ -45,7 +45,8 @@ struct ud_packet {
 
 /* What carries the packets. */
 struct ud_carrier {
-    /* False: not now. Otherwise ud_link_sent follows, if the send ever ends. */
+    /* False if the carrier cannot take the packet now. Otherwise it calls ud_link_sent when the
+     * send ends, which may be never. */
     bool (*post)(struct ud_link *link, struct ud_packet *packet);
     /* Reports finished sends and arrivals. */
     void (*poll)(struct ud_link *link);
@@ -69,7 +70,7 @@ struct ud_link {
     uint64_t refused; /* foreign or malformed packets */
     uint32_t unposted_finals;
     uint32_t unsent; /* frames to live peers that need more polls to leave: waiting or large ones */
-    uint32_t may_borrow; /* more payloads; 0 from the start if the carrier cannot gather */
+    uint32_t may_borrow; /* how many more payloads may be sent without a copy */
 
     uint32_t forgotten; /* calls of ud_link_forget */
 

@@ -25,8 +25,8 @@ static bool post(struct ud_link *link, struct ud_packet *packet)
                        mpi->comm, request_of(packet));
 }
 
-/* A receive from any source would spare the probe. But MPICH 5.0.2 on UCX hangs on those once small
- * messages come both from its own node and from others. */
+/* Posting a receive from any source would spare this probe. But MPICH 5.0.2 on UCX hangs on such
+ * receives once small messages come both from its own node and from others. */
 static void match(struct mpi_link *mpi)
 {
     struct ud_packet *packet = mpi->inbox[mpi->matched % RECEIVES];

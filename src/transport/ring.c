@@ -1,4 +1,4 @@
-/* Frames between mates. */
+/* Frames between mates: each writer's ring, its mailboxes, and the readers' bells. */
 #include <string.h>
 #include <sys/mman.h>
 
@@ -14,12 +14,12 @@ static inline uint64_t line_after(uint64_t line, uint32_t length)
                : line;
 }
 
-/* Asks for one of the ring's lines, to write it soon. */
+/* Prefetches a line of this process's ring for writing. On x86-64, the compiler's own prefetch
+ * would only be one for reading, since not all processors have the instruction. */
 static inline void claim(const struct ud_shm *shm, uint64_t line)
 {
     const struct slot *slot = &shm->home->ring[line % RING_LINES];
-#ifdef __x86_64__ /* the compiler's own prefetch is one for reading, unless all targets have this  \
-                   */
+#ifdef __x86_64__
     if (shm->can_claim)
         __asm__("prefetchw %0" ::"m"(*slot));
 #else
@@ -27,9 +27,9 @@ static inline void claim(const struct ud_shm *shm, uint64_t line)
 #endif
 }
 
-/* In a stream, the stores of each frame would wait for the readers to give its lines up. Claiming
- * them a few frames ahead hides that. Any further ahead, the readers' prefetchers take them back.
- */
+/* When a writer sends frame after frame, its stores would wait for the readers' caches to give up
+ * each line. Prefetching the lines a few frames ahead hides that wait. If it went further ahead,
+ * the readers' hardware prefetchers would take the lines back. */
 static inline void claim_ahead(const struct ud_shm *shm, uint64_t lines)
 {
     uint64_t first = shm->next + (lines <= 2 ? lines + 2 : 0);
@@ -37,10 +37,11 @@ static inline void claim_ahead(const struct ud_shm *shm, uint64_t lines)
         claim(shm, line);
 }
 
-/* Where roots take turns, a reader is about to write: its lines can be on the way meanwhile. */
+/* Counts a broadcast frame that was read. If this process wrote the one before, the roots are
+ * probably taking turns, so it prefetches the lines of its own next frame. */
 static inline void count_read(struct ud_shm *shm, uint64_t lines)
 {
-    enum { FEW = 9 }; /* more would hold up the reading */
+    enum { FEW = 9 }; /* prefetching more lines would delay the read */
     if (shm->trend >= 0) {
         for (uint64_t i = 0; i < lines && lines <= FEW; i++)
             claim(shm, shm->next + i);
@@ -66,7 +67,8 @@ static bool post_in_mailbox(struct ud_shm *shm, uint16_t to, const struct ud_fra
         uint32_t reader = atomic_load_explicit(&box->stamp, memory_order_acquire);
         if (reader && !ud_shm_is_dead(shm, (uint16_t)(reader - 1)))
             continue;
-        atomic_exchange(&box->stamp, 0); /* an evicted reader may yet wake up in mid-copy */
+        atomic_exchange(&box->stamp,
+                        0); /* an evicted reader that wakes in mid-copy must see this */
         box->header = frame->header;
         if (frame->header.length)
             memcpy(home->letters[i], frame->payload.bytes, frame->header.length);
@@ -92,10 +94,10 @@ void ud_shm_write(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
         atomic_thread_fence(memory_order_release); /* whoever sees new bytes sees the new seal */
     }
     shm->next = line_after(line, length);
+    /* The next frame's line may hold payload from the last lap that looks like its stamp. */
     _Atomic uint32_t *next_stamp = &home->ring[shm->next % RING_LINES].stamp;
     if (atomic_load_explicit(next_stamp, memory_order_relaxed) == (uint32_t)shm->next)
-        atomic_store_explicit(next_stamp, ~(uint32_t)shm->next,
-                              memory_order_relaxed); /* an old payload's bytes */
+        atomic_store_explicit(next_stamp, ~(uint32_t)shm->next, memory_order_relaxed);
 
     if (length > UD_SHM_INLINE) {
         whole.block.offset = (uint64_t)((const char *)frame->payload.bytes - shm->base);
@@ -103,11 +105,12 @@ void ud_shm_write(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
     } else if (length && length < HEAD && !frame->payload.seal) {
         memcpy(whole.bytes, frame->payload.bytes, length);
     } else if (length) {
-        memcpy(whole.bytes, frame->payload.bytes, HEAD); /* no block is shorter */
+        memcpy(whole.bytes, frame->payload.bytes, HEAD); /* a sealed block is never shorter */
         if (length > HEAD)
             memcpy(slot + 1, (const char *)frame->payload.bytes + HEAD, length - HEAD);
     }
-    /* The readers poll this line, and take it away in any pause between its stores. */
+    /* The readers poll this line, and would take it away during any pause between its stores. So it
+     * is put together first, and written in one go. */
     slot->to = whole.to;
     slot->header = whole.header;
     memcpy(slot->bytes, whole.bytes, HEAD);
@@ -142,7 +145,8 @@ bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame)
         frame->header = slot->header;
         atomic_thread_fence(memory_order_acquire); /* the copy comes before the look at the seal */
         uint64_t sealed = atomic_load_explicit(seal, memory_order_relaxed);
-        if (sealed > section) { /* lapped */
+        if (sealed >
+            section) { /* the writer has overwritten this section, so skip to its oldest one */
             *cursor = (sealed - SECTIONS + 1) * SECTION_LINES;
             continue;
         }
@@ -166,7 +170,7 @@ bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame)
 
 void ud_shm_expect(const struct ud_shm *shm, uint16_t mate, uint64_t length)
 {
-    enum { MOST = 1024 }; /* beyond that, the lines that this takes from the writer cost more */
+    enum { MOST = 1024 }; /* prefetching more would take lines that the writer still needs */
     const struct slot *slot = &home_of(shm, mate)->ring[shm->cursor[mate] % RING_LINES];
     for (uint64_t at = HEAD; at < length && at < MOST && length <= UD_SHM_INLINE; at += LINE)
         __builtin_prefetch(++slot);
@@ -177,7 +181,7 @@ void ud_shm_hold_back(struct ud_shm *shm, uint64_t length)
     enum { LONG_STREAM = 256, NANOSECONDS = 1500, WORTH_IT = 8192 };
     uint64_t gained = (uint64_t)(shm->trend_at_miss - shm->trend) * length;
     if (shm->held_back && gained < WORTH_IT && shm->trend < 0)
-        shm->trend = -1; /* the writer does other things in between, so waiting is all loss */
+        shm->trend = -1; /* the last pause gained little, so stop pausing */
     shm->trend_at_miss = shm->trend;
     shm->held_back =
         shm->trend < -LONG_STREAM && length > UD_SMALL_PAYLOAD && length <= UD_SHM_INLINE;

@@ -42,7 +42,7 @@ struct ud_shm *ud_shm_open(int id, struct ud_shm_shape shape, uint16_t self, uin
         shmdt(base);
         return NULL;
     }
-    /* The first lap is left out, so that untouched memory reads as old. */
+    /* Lines are numbered from the second lap on, so that zeroed memory never looks like a frame. */
     *shm = (struct ud_shm){.base = base,
                            .stride = stride_for(shape.window),
                            .mates = shape.mates,
@@ -56,7 +56,7 @@ struct ud_shm *ud_shm_open(int id, struct ud_shm_shape shape, uint16_t self, uin
 #endif
     for (uint32_t mate = 0; mate < shape.mates; mate++)
         shm->cursor[mate] = RING_LINES;
-    madvise(shm->home->ring, UD_SHM_RING, MADV_POPULATE_WRITE); /* one call, not a fault a page */
+    madvise(shm->home->ring, UD_SHM_RING, MADV_POPULATE_WRITE); /* spares a fault on each page */
     /* Otherwise every rank's core dump would hold the whole node's segment. */
     madvise(base, ud_shm_size(shape), MADV_DONTDUMP);
     return shm;
@@ -102,7 +102,8 @@ void ud_shm_leave(struct ud_shm *shm)
 
 bool ud_shm_has_ended(const struct ud_shm *shm, uint16_t mate)
 {
-    /* The mutex's futex word, as the kernel marks it. A trylock would have every mate write it. */
+    /* Reads the mutex's futex word directly, because a trylock would make every mate write to it.
+     */
     const struct home *home = home_of(shm, mate);
     return __atomic_load_n(&home->life.__data.__lock, __ATOMIC_ACQUIRE) & FUTEX_OWNER_DIED;
 }

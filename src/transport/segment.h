@@ -37,15 +37,16 @@ struct home {
     atomic_bool evicted;
     uint64_t proof;
     _Atomic uint32_t mailboxes_used, pulse;
-    /* The number of the section that is there. */
+    /* For each part of the ring, the number of the section that it holds now. */
     alignas(2 * LINE) _Atomic uint64_t seals[SECTIONS];
-    /* Mates that send to this one alone set their bell, and then `rung`. Several share a bell, but
-     * they only ever store true, which no death can leave half done. */
+    /* A mate that sends to this one alone sets its bell, and then `rung`. Several mates share a
+     * bell. That is safe without a lock, since they only ever store true, and no death can leave
+     * that half done. */
     alignas(2 * LINE) atomic_bool rung;
     atomic_bool bells[BELLS];
     alignas(PAGE) struct slot ring[RING_LINES];
-    /* UD_FINAL frames wait here, where no lap overwrites them. The stamp is 1 + the reader until it
-     * has read. */
+    /* UD_FINAL frames wait here, where nothing overwrites them. A mailbox's stamp is 1 + the number
+     * of its reader while it is full, and otherwise 0. */
     struct slot mailboxes[MAILBOXES];
     char letters[MAILBOXES][UD_SHM_LETTER]; /* their payloads */
 };

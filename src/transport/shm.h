@@ -2,8 +2,9 @@
  *
  * Each process writes its frames into a ring of its own, once, however many read them. A payload
  * too large for the ring stays where it is, in the writer's window, which lives here too. The
- * writer never waits: a reader that falls a lap behind loses frames, and the engine repairs that.
- * So a process may die or stop between any two instructions without holding up another. */
+ * writer never waits: it overwrites frames that a slow reader has not reached, and the protocols
+ * repair that. So a process may die or stop between any two instructions without holding up
+ * another. */
 #ifndef UNDYING_TRANSPORT_SHM_H
 #define UNDYING_TRANSPORT_SHM_H
 
@@ -58,20 +59,21 @@ bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame);
  */
 bool ud_shm_read_final(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame);
 
-/* Call while waiting for `length` bytes from `mate`: they then come with their header, not after.
- */
+/* Call while waiting for `length` bytes from `mate`. It prefetches their lines, so that they arrive
+ * together with their header. */
 void ud_shm_expect(const struct ud_shm *shm, uint16_t mate, uint64_t length);
 
-/* Call when a wait for `length` bytes begins. A reader on the heels of a writer that streams takes
- * each line away while it is being written, so this may pause until the writer is ahead. */
+/* Call when a wait for `length` bytes begins. A reader that keeps up with a streaming writer slows
+ * it down, by taking each line away while it is being written. So this may pause for a moment, to
+ * let the writer get ahead. */
 void ud_shm_hold_back(struct ud_shm *shm, uint64_t length);
 
 /* Calls `drain` for each mate that may have sent to this process alone since the last call. */
 void ud_shm_answer_bell(struct ud_shm *shm, void (*drain)(void *context, uint16_t mate),
                         void *context);
 
-/* The calling thread stands for this process's life until it leaves. If it ends first, the kernel
- * tells the mates. */
+/* From joining until leaving, the calling thread holds a robust mutex. If it ends in between, the
+ * kernel marks the mutex, and that is how the mates learn of the process's death. */
 void ud_shm_join(struct ud_shm *shm);
 void ud_shm_leave(struct ud_shm *shm);
 
