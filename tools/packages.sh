@@ -9,6 +9,7 @@
     demo_packages=("${build_packages[@]}" gnuplot:gnuplot-nox)
     test_packages=("${demo_packages[@]}" libcriterion-dev g++ gfortran graphviz iproute2 nftables
         procps strace lstopo-no-graphics:hwloc-nox)
+    slurm_test_packages=("${test_packages[@]}" slurmd slurmctld slurm-client munge)
     install_test_packages=("${build_packages[@]}" cmake:cmake make g++ git dpkg-dev man-db)
 }
 

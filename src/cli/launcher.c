@@ -26,7 +26,7 @@ static int own_values(const void *usage, const char *option, const char *next)
 const char *ud_value_of(char *const *words, const char *name)
 {
     size_t length = strlen(name);
-    if (strncmp(*words, name, length) != 0)
+    if (!*words || strncmp(*words, name, length) != 0)
         return NULL;
     return (*words)[length] == '=' ? *words + length + 1 : (*words)[length] ? NULL : words[1];
 }

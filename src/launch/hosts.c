@@ -93,6 +93,8 @@ static void exclude_from_step(struct ud_line *line, const struct ud_words *lost,
     size_t nodes = ud_variable_number("SLURM_JOB_NUM_NODES", 0);
     size_t left = nodes > lost->count ? ud_min(nodes - lost->count, used) : used;
     add_list(&line->foreign, "--exclude=", lost);
+    /* The last step holds its resources until Slurm has noticed the loss. */
+    ud_words_add(&line->foreign, "--overlap");
     if (left == used)
         return;
     ud_words_add(&line->foreign, "--nodes=%zu", left);

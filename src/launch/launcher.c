@@ -10,6 +10,17 @@ static bool spans_slurm_nodes(void)
     return getenv("SLURM_JOB_ID") && ud_variable_number("SLURM_JOB_NUM_NODES", 1) > 1;
 }
 
+/* Slurm writes the CPUs of the allocation's nodes as in "72(x2),36". */
+static unsigned long allocated_cpus(void)
+{
+    unsigned long sum = 0;
+    for (char *at = getenv("SLURM_JOB_CPUS_PER_NODE"); at; at = strchr(at, ',')) {
+        unsigned long cpus = strtoul(at + (*at == ','), &at, 10);
+        sum += cpus * (strncmp(at, "(x", 2) == 0 ? strtoul(at + 2, &at, 10) : 1);
+    }
+    return sum;
+}
+
 static bool srun_has_pmi2(void)
 {
     char list[1024] = "";
@@ -52,6 +63,7 @@ static bool prefers_srun(const struct ud_launch *launch, char *const *words)
 void ud_choose_launcher(struct ud_launch *launch, const char *wish, char *const *words)
 {
     launch->mpiexec = wish ? wish : prefers_srun(launch, words) ? "srun" : launch->mpi->mpiexec;
+    launch->stands_in = !wish && launch->mpiexec != launch->mpi->mpiexec;
     launch->line.launcher =
         strcmp(basename(launch->mpiexec), "srun") == 0 ? UD_SRUN : launch->mpi->launcher;
 }
@@ -109,6 +121,8 @@ struct ud_words ud_launcher_command(const struct ud_launch *launch, bool survivi
         ud_words_add(&command, "--mpi=%s", plugin_for(launch));
     if (line->launcher == UD_SRUN && getenv("SLURM_STEP_ID"))
         ud_words_add(&command, "--overlap"); /* or it waits for the step that this shell is in */
+    if (launch->stands_in && line->ranks > allocated_cpus())
+        ud_words_add(&command, "--overcommit"); /* as the MPI's launcher would */
     if (line->ranks) {
         ud_words_add(&command, "-n");
         ud_words_add(&command, "%u", line->ranks);

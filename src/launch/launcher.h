@@ -14,6 +14,7 @@ struct ud_mpi {
 struct ud_launch {
     const struct ud_mpi *mpi;
     const char *mpiexec;
+    bool stands_in; /* it is srun, though the user has not asked for that */
     struct ud_line line;
     struct ud_words avoided; /* the hosts that earlier attempts have lost */
 };

@@ -147,12 +147,28 @@ static void kill_next(struct monitor *self)
     order_all(self, UD_KILL_RANK, victim);
 }
 
+static bool is_output_held_up(void)
+{
+    struct pollfd streams[] = {{STDOUT_FILENO, POLLOUT, 0}, {STDERR_FILENO, POLLOUT, 0}};
+    return poll(streams, 2, 0) < 2;
+}
+
+/* Until Slurm has noticed a lost node, which takes minutes, srun waits for it even after SIGTERM.
+ * When srun is killed, it leaves a process behind that cancels the step. */
+static void press(struct monitor *self)
+{
+    bool only_waiting =
+        self->attempt->launcher == UD_SRUN && self->tally.closed == self->tally.fates.count;
+    if (!is_output_held_up())
+        kill(self->launcher, self->pressure++ || only_waiting ? SIGKILL : SIGTERM);
+    start_timer(self, PRESS, GRACE);
+}
+
 static void expire(struct monitor *self, enum timer timer)
 {
     struct ud_tally *tally = &self->tally;
     if (timer == PRESS) {
-        kill(self->launcher, self->pressure++ ? SIGKILL : SIGTERM);
-        start_timer(self, PRESS, GRACE);
+        press(self);
     } else if (timer == JOIN) {
         for (uint32_t rank = 0; rank < tally->fates.count; rank++)
             if (!tally->fates.items[rank].joined)

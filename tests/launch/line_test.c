@@ -119,6 +119,7 @@ Test(lines, of_random_words_never_give_the_launcher_a_program_as_a_bare_word)
         struct ud_words words = {0};
         for (long i = lrand48() % 6; i >= 0; i--)
             ud_words_add(&words, "%s", pool[(size_t)lrand48() % (sizeof pool / sizeof *pool)]);
+        ud_words_add(&words, "last");
         struct ud_line line = {(enum ud_launcher)(round % 3), own_values};
         bool good = ud_line_read(&line, words.items);
         cr_assert(good == !*line.error);
@@ -142,7 +143,7 @@ Test(lines, keep_a_new_attempt_off_lost_hosts)
                      "mpirun -n 4 --host a,c --oversubscribe @ app");
     setenv("SLURM_JOB_NUM_NODES", "4", true);
     cr_expect_str_eq(relaunched("srun", "-n 6 -N3 app", "b", "a c"),
-                     "srun --mpi=pmi2 -n 6 -N3 --exclude=b @ app");
+                     "srun --mpi=pmi2 -n 6 -N3 --exclude=b --overlap @ app");
 
     char path[256];
     snprintf(path, sizeof path, "%s/hosts", getenv("TEST_TMPDIR"));

@@ -91,6 +91,7 @@ static void nested(void)
 static void attempts(void)
 {
     const char *attempt = getenv("UNDYING_RUN_ATTEMPT");
+    CHECK(attempt);
     printf("rank %d of %d in attempt %s\n", rank, ranks, attempt);
     fflush(stdout);
     line_up();
@@ -100,10 +101,46 @@ static void attempts(void)
     }
 }
 
+/* Sums up which ranks are there, until none of `gone` is, and for some steps more. Returns a digest
+ * of all the sums. */
+static uint64_t sum_until(unsigned gone, unsigned survivors, uint64_t digest)
+{
+    for (int steps = 20; steps;) {
+        unsigned present = 0;
+        CHECK(MPI_Allreduce(&(unsigned){1U << rank}, &present, 1, MPI_UNSIGNED, MPI_SUM,
+                            MPI_COMM_WORLD) == MPI_SUCCESS);
+        CHECK((present & survivors) == survivors && !(present & ~(survivors | gone)));
+        steps -= present == survivors;
+        digest = digest * 31 + present;
+    }
+    return digest;
+}
+
+/* Amid the sums, `command` crashes the node of the ranks in `node`. Later `victim` is killed. */
+static void sums(void)
+{
+    unsigned node = (unsigned)argument("node", 0);
+    unsigned victim = 1U << argument("victim", 0);
+    unsigned all = (1U << ranks) - 1;
+    uint64_t digest = sum_until(0, all, 0);
+    line_up();
+    if (rank == __builtin_ctz(node))
+        CHECK(popen(word_argument("command", "false"), "w"));
+    digest = sum_until(node, all & ~node, digest);
+    line_up();
+    if (victim >> rank & 1)
+        raise(SIGKILL);
+    digest = sum_until(victim, all & ~node & ~victim, digest);
+    uint64_t first = digest;
+    CHECK(MPI_Bcast(&first, 1, MPI_UINT64_T, ranks - 1, MPI_COMM_WORLD) == MPI_SUCCESS);
+    CHECK(first == digest);
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {{"ending", ending},           {"idle", idle},
-                                                {"slow_result", slow_result}, {"nested", nested},
-                                                {"attempts", attempts},       {NULL, NULL}};
+    static const struct scenario scenarios[] = {
+        {"ending", ending}, {"idle", idle},         {"slow_result", slow_result},
+        {"nested", nested}, {"attempts", attempts}, {"sums", sums},
+        {NULL, NULL}};
     return run_scenario(argc, argv, scenarios);
 }
