@@ -12,9 +12,12 @@ static bool is_set(const char *name, const char *value)
     return strcmp(word_argument(name, ""), value) == 0;
 }
 
-static void line_up(void)
+/* Holds the victim back until all are here. An agreement could end after its death, and would then
+ * count as a recovery. */
+static void line_up(int victim)
 {
-    CHECK(undying_comm_agree(MPI_COMM_WORLD, &(int){1}) == MPI_SUCCESS);
+    for (int root = 0; root < ranks; root++)
+        CHECK(root == victim || !MPI_Bcast(&(int){0}, 1, MPI_INT, root, MPI_COMM_WORLD));
 }
 
 static void await_deaths(int deaths)
@@ -50,7 +53,7 @@ static void end_as(const char *name)
 
 static void ending(void)
 {
-    line_up();
+    line_up(1);
     if (rank == 1)
         end_as("first");
     if (is_set("then", "list"))
@@ -80,7 +83,7 @@ static void slow_result(void)
 
 static void nested(void)
 {
-    line_up();
+    line_up(1);
     if (rank == 1) {
         CHECK(system(word_argument("command", "false")) == 0);
         raise(SIGKILL);
@@ -94,7 +97,7 @@ static void attempts(void)
     CHECK(attempt);
     printf("rank %d of %d in attempt %s\n", rank, ranks, attempt);
     fflush(stdout);
-    line_up();
+    line_up((int)argument("victim", 1));
     if (rank == argument("victim", 1) && strtol(attempt, NULL, 10) <= argument("failing", 0)) {
         CHECK(system(word_argument("command", "true")) == 0);
         end_as("first");
@@ -107,8 +110,8 @@ static uint64_t sum_until(unsigned gone, unsigned survivors, uint64_t digest)
 {
     for (int steps = 20; steps;) {
         unsigned present = 0;
-        CHECK(MPI_Allreduce(&(unsigned){1U << rank}, &present, 1, MPI_UNSIGNED, MPI_SUM,
-                            MPI_COMM_WORLD) == MPI_SUCCESS);
+        CHECK(undying_allreduce(&(unsigned){1U << rank}, &present, 1, MPI_UNSIGNED, MPI_SUM,
+                                MPI_COMM_WORLD) == MPI_SUCCESS);
         CHECK((present & survivors) == survivors && !(present & ~(survivors | gone)));
         steps -= present == survivors;
         digest = digest * 31 + present;
@@ -123,11 +126,11 @@ static void sums(void)
     unsigned victim = 1U << argument("victim", 0);
     unsigned all = (1U << ranks) - 1;
     uint64_t digest = sum_until(0, all, 0);
-    line_up();
+    CHECK(undying_comm_agree(MPI_COMM_WORLD, &(int){1}) == MPI_SUCCESS);
     if (rank == __builtin_ctz(node))
         CHECK(popen(word_argument("command", "false"), "w"));
     digest = sum_until(node, all & ~node, digest);
-    line_up();
+    CHECK(undying_comm_agree(MPI_COMM_WORLD, &(int){1}) == MPI_SUCCESS);
     if (victim >> rank & 1)
         raise(SIGKILL);
     digest = sum_until(victim, all & ~node & ~victim, digest);
