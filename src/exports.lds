@@ -1,4 +1,4 @@
 {
-    global: undying_*; MPI_*; __gmon_start__;
+    global: undying_*; MPI*; PMPI*; mpix_*; ompi_attr_set_*;
     local: *;
 };

@@ -3,6 +3,7 @@
 
 int undying_init(void)
 {
+    UD_BEGIN_CALL();
     return ud_introduce(MPI_COMM_WORLD);
 }
 
@@ -28,6 +29,7 @@ int ud_introduce(MPI_Comm comm)
 
 int undying_start(undying_request *request)
 {
+    UD_BEGIN_CALL();
     if (!request || !*request)
         return ud_raise(MPI_COMM_WORLD, MPI_ERR_REQUEST);
     if ((*request)->comm || (*request)->active)
@@ -38,6 +40,7 @@ int undying_start(undying_request *request)
 
 int undying_startall(int count, undying_request requests[])
 {
+    UD_BEGIN_CALL();
     int error = count < 0 ? ud_raise(MPI_COMM_WORLD, MPI_ERR_COUNT) : MPI_SUCCESS;
     for (int i = 0; i < count && !error; i++)
         error = undying_start(&requests[i]);
@@ -106,26 +109,31 @@ static int finish_all(int count, undying_request requests[], bool block, int *fl
 
 int undying_test(undying_request *request, int *flag, MPI_Status *status)
 {
+    UD_BEGIN_CALL();
     return finish_one(request, false, flag, status);
 }
 
 int undying_wait(undying_request *request, MPI_Status *status)
 {
+    UD_BEGIN_CALL();
     return finish_one(request, true, &(int){0}, status);
 }
 
 int undying_testall(int count, undying_request requests[], int *flag, MPI_Status *statuses)
 {
+    UD_BEGIN_CALL();
     return finish_all(count, requests, false, flag, statuses);
 }
 
 int undying_waitall(int count, undying_request requests[], MPI_Status *statuses)
 {
+    UD_BEGIN_CALL();
     return finish_all(count, requests, true, &(int){0}, statuses);
 }
 
 int undying_request_free(undying_request *request)
 {
+    UD_BEGIN_CALL();
     if (!request || !*request)
         return ud_raise(MPI_COMM_WORLD, MPI_ERR_REQUEST);
     int error = MPI_SUCCESS;

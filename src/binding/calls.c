@@ -43,17 +43,20 @@ static inline __attribute__((always_inline)) int call(enum ud_form form,
 #define FORMS(Name, Iname, name, parameters, names, fields)                                        \
     int undying_##name parameters                                                                  \
     {                                                                                              \
+        UD_BEGIN_CALL();                                                                           \
         return call(UD_BLOCKING, &(struct ud_arguments){UD_BARE fields}, MPI_INFO_NULL, NULL);     \
     }                                                                                              \
                                                                                                    \
     int undying_i##name(UD_BARE parameters, undying_request *request)                              \
     {                                                                                              \
+        UD_BEGIN_CALL();                                                                           \
         return call(UD_NONBLOCKING, &(struct ud_arguments){UD_BARE fields}, MPI_INFO_NULL,         \
                     request);                                                                      \
     }                                                                                              \
                                                                                                    \
     int undying_##name##_init(UD_BARE parameters, MPI_Info info, undying_request *request)         \
     {                                                                                              \
+        UD_BEGIN_CALL();                                                                           \
         return call(UD_PERSISTENT, &(struct ud_arguments){UD_BARE fields}, info, request);         \
     }
 

@@ -31,6 +31,7 @@ static int planned_parent(const struct undying_request *request)
  * in the fixed-degree view, so the buffers' layouts are the same. */
 int undying_request_graph(undying_request request, MPI_Comm *graph, int *degree)
 {
+    UD_BEGIN_CALL();
     MPI_Comm comm = request && request->comm && request->persistent && request->transfer.size
                         ? ud_handle_of(request->comm)
                         : MPI_COMM_NULL;
@@ -62,6 +63,7 @@ int undying_request_graph(undying_request request, MPI_Comm *graph, int *degree)
 
 int undying_graph_view(MPI_Comm graph, int degree, int *parent, int children[])
 {
+    UD_BEGIN_CALL();
     int ins = 0;
     int outs = 0;
     int error = PMPI_Dist_graph_neighbors_count(graph, &ins, &outs, &(int){0});
@@ -184,6 +186,7 @@ int undying_bcast_init_tree(void *buffer, MPI_Count count, MPI_Datatype type, in
                             MPI_Comm comm, int degree, const int neighbours[], MPI_Info info,
                             undying_request *request)
 {
+    UD_BEGIN_CALL();
     int size = 0;
     int inter = 0;
     int error = request ? ud_introduce(comm) : ud_raise(comm, MPI_ERR_ARG);
@@ -209,6 +212,7 @@ int undying_bcast_init_tree(void *buffer, MPI_Count count, MPI_Datatype type, in
 int undying_bcast_init_graph(void *buffer, MPI_Count count, MPI_Datatype type, int root,
                              MPI_Comm graph, MPI_Info info, undying_request *request)
 {
+    UD_BEGIN_CALL();
     int kind = MPI_UNDEFINED;
     int rank = 0;
     int ins = 0;

@@ -40,9 +40,8 @@ struct ud_library {
     bool interposed; /* it will end the library before MPI_Finalize begins, if need be */
     bool one_caller; /* MPI_THREAD_MULTIPLE was asked for by the library, not the application */
     void (*on_requests_closed)(void);
-    /* ud_create_group under its watch. `call` is the name to report if that stalls. */
-    int (*watched_create_group)(const char *call, MPI_Comm comm, MPI_Group members, int tag,
-                                MPI_Comm *made);
+    /* The last step of a shrink: ud_create_group, under the stall limit. */
+    int (*watched_create_group)(MPI_Comm comm, MPI_Group members, int tag, MPI_Comm *made);
 };
 
 extern struct ud_library ud_library;

@@ -3,7 +3,9 @@
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "src/binding/library.h"
 #include "src/transport/clock.h"
 
 #define SPINNING (UD_MILLISECOND / 20)
@@ -44,14 +46,29 @@ void ud_gather_bytes(MPI_Comm comm, const void *own, void *table, size_t size)
     ud_await(&request);
 }
 
+/* A copy from libundying.a may reach the MPI through the interposer, whose broadcasts leave out the
+ * ranks that play dead. */
+static void spread(void *bytes, size_t size, int root, MPI_Comm comm, MPI_Request *request)
+{
+    if (ud_library.interposed) {
+        PMPI_Ibcast(bytes, (int)size, MPI_BYTE, root, comm, request);
+        return;
+    }
+    int rank = 0;
+    PMPI_Comm_rank(comm, &rank);
+    if (rank != root)
+        memset(bytes, 0, size);
+    PMPI_Iallreduce(MPI_IN_PLACE, bytes, (int)size, MPI_BYTE, MPI_BOR, comm, request);
+}
+
 /* In pieces, so that a process that does not want a large table needs no room for it. */
 void ud_spread_bytes(MPI_Comm comm, void *bytes, size_t size)
 {
     char unwanted[64 << 10];
     for (size_t at = 0; at < size; at += sizeof unwanted) {
         MPI_Request request = MPI_REQUEST_NULL;
-        PMPI_Ibcast(bytes ? (char *)bytes + at : unwanted, (int)ud_min(size - at, sizeof unwanted),
-                    MPI_BYTE, 0, comm, &request);
+        spread(bytes ? (char *)bytes + at : unwanted, ud_min(size - at, sizeof unwanted), 0, comm,
+               &request);
         ud_await(&request);
     }
 }
@@ -68,7 +85,7 @@ bool ud_first_reason(MPI_Comm comm, const char *own, char reason[UD_REASON_SIZE]
         return false;
     if (own && first == rank)
         snprintf(reason, UD_REASON_SIZE, "%s", own);
-    PMPI_Ibcast(reason, UD_REASON_SIZE, MPI_CHAR, first, comm, &request);
+    spread(reason, UD_REASON_SIZE, first, comm, &request);
     ud_await(&request);
     return true;
 }

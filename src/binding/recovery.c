@@ -3,6 +3,7 @@
 
 #include "src/binding/agree.h"
 #include "src/binding/api.h"
+#include "src/binding/failed.h"
 
 /* On success the lock is held. Only a communicator that the library serves has known deaths. */
 static int enter(MPI_Comm comm, bool arguments_valid, struct ud_comm **state)
@@ -15,12 +16,14 @@ static int enter(MPI_Comm comm, bool arguments_valid, struct ud_comm **state)
 
 int undying_comm_dead(MPI_Comm comm, int capacity, int ranks[], int *count)
 {
+    UD_BEGIN_CALL();
     struct ud_runtime *runtime = ud_runtime();
     struct ud_comm *state = NULL;
     int error = enter(comm, count && capacity >= 0 && (ranks || !capacity), &state);
     if (error)
         return error;
     ud_do_chores(runtime);
+    state->acknowledged = ud_count_failed(state->group);
     *count = 0;
     for (uint32_t rank = 0; rank < state->group->size; rank++) {
         uint32_t process = ud_member(state->group, rank);
@@ -41,6 +44,7 @@ static int ascending(const void *left, const void *right)
 
 int undying_comm_missing(MPI_Comm comm, int capacity, int ranks[], int *count)
 {
+    UD_BEGIN_CALL();
     if (!count || capacity < 0 || (capacity && !ranks))
         return ud_raise(comm, MPI_ERR_ARG);
     struct ud_comm *state = ud_comm_enter(comm);
@@ -66,6 +70,7 @@ int undying_comm_missing(MPI_Comm comm, int capacity, int ranks[], int *count)
 
 int undying_comm_agree(MPI_Comm comm, int *flag)
 {
+    UD_BEGIN_CALL();
     struct ud_comm *state = NULL;
     int error = enter(comm, flag, &state);
     if (error)
@@ -104,10 +109,9 @@ static int create(MPI_Comm comm, const int *ranks, int count, MPI_Comm *survivor
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
     PMPI_Comm_group(comm, &all);
     PMPI_Group_incl(all, count, ranks, &live);
-    int error =
-        ud_library.watched_create_group
-            ? ud_library.watched_create_group("undying_comm_shrink", comm, live, TAG, survivors)
-            : ud_create_group(comm, live, TAG, survivors);
+    int error = ud_library.watched_create_group
+                    ? ud_library.watched_create_group(comm, live, TAG, survivors)
+                    : ud_create_group(comm, live, TAG, survivors);
     PMPI_Group_free(&all);
     PMPI_Group_free(&live);
     if (!error) {
@@ -120,6 +124,7 @@ static int create(MPI_Comm comm, const int *ranks, int count, MPI_Comm *survivor
 
 int undying_comm_shrink(MPI_Comm comm, MPI_Comm *survivors)
 {
+    UD_BEGIN_CALL();
     struct ud_comm *state = NULL;
     int error = enter(comm, survivors, &state);
     if (error)

@@ -1,7 +1,6 @@
 #include "src/binding/request.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "src/datatype/layout.h"
 #include "src/runtime/receipt.h"
@@ -12,23 +11,7 @@
  * as soon as the application turns to something else. */
 enum { WORTH_WAKING = 4 << 20 };
 
-static _Thread_local uint32_t idle_tests __attribute__((tls_model("initial-exec")));
-
-void ud_call_error_handler(MPI_Comm comm, int error)
-{
-    if (comm == UD_FORGIVING)
-        return;
-    comm = comm == MPI_COMM_NULL ? MPI_COMM_WORLD : comm;
-    bool ends_rank = ud_library.record && ud_has_fatal_errors(comm);
-    if (ends_rank && ud_library.record->stage == UD_RUNNING)
-        ud_library.record->stage = UD_ABORTING; /* MPICH only exits, which would pass for a death */
-    if (ends_rank && ud_library.record->stage == UD_OUSTED && error == UNDYING_ERR_PROC_FAILED) {
-        /* An abort would take the survivors with it, and they have gone on without this rank. */
-        ud_say("rank %u ends: it was evicted, and its errors are fatal", ud_runtime()->self);
-        _exit(EXIT_FAILURE);
-    }
-    PMPI_Comm_call_errhandler(comm, error);
-}
+static UD_THREAD_LOCAL uint32_t idle_tests;
 
 void ud_write_empty_status(MPI_Status *status)
 {
@@ -244,6 +227,11 @@ bool ud_test(struct undying_request *request)
 void ud_tested_in_vain(void)
 {
     ud_give_way(ud_runtime(), &idle_tests);
+}
+
+void ud_waited_in_vain(void)
+{
+    ud_relax(ud_runtime(), &idle_tests);
 }
 
 void ud_wait(struct undying_request *request)

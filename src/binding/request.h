@@ -3,7 +3,7 @@
 #ifndef UNDYING_BINDING_REQUEST_H
 #define UNDYING_BINDING_REQUEST_H
 
-#include "src/binding/attribute.h"
+#include "src/binding/errors.h"
 #include "src/binding/task.h"
 
 #pragma GCC visibility push(hidden)
@@ -80,21 +80,14 @@ void ud_wait(struct undying_request *request);
 /* Ends a test call that leaves a request pending, so that a loop of them behaves like a wait. */
 void ud_tested_in_vain(void);
 
+/* The same between two rounds of tests in a call that blocks, and so may sleep. */
+void ud_waited_in_vain(void);
+
 /* The error of a request that is done, not raised, and if there is one, where to raise it. */
 int ud_result(const struct undying_request *request, MPI_Comm *comm);
 
 /* Completes a request that is done, and frees it unless it is persistent. Returns its result. */
 int ud_complete(struct undying_request *request, MPI_Comm *comm);
-
-void ud_call_error_handler(MPI_Comm comm, int error);
-
-/* Calls the error handler unless `error` is MPI_SUCCESS, and returns `error`. */
-static inline int ud_raise(MPI_Comm comm, int error)
-{
-    if (error)
-        ud_call_error_handler(comm, error);
-    return error;
-}
 
 void ud_write_empty_status(MPI_Status *status);
 

@@ -47,7 +47,7 @@ int MPI_Attr_put(MPI_Comm comm, int keyval, void *attribute_val)
 /* `name` is weak, as no header promises it. A binding that gets here has found it in the MPI. */
 #define FORTRAN_SETTER(name, parameters, arguments)                                                \
     __attribute__((weak)) int name parameters;                                                     \
-    int wrap_##name parameters __asm__(UD_FORTRAN_PREFIX #name);                                   \
+    int wrap_##name parameters __asm__(UD_WRAPPER_PREFIX #name);                                   \
     int wrap_##name parameters                                                                     \
     {                                                                                              \
         return note(name arguments, comm, key);                                                    \

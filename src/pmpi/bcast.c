@@ -1,6 +1,6 @@
 /* The three broadcasts, with int and with large counts. */
+#include "src/pmpi/pass.h"
 #include "src/pmpi/tokens.h"
-#include "src/pmpi/wrappers.h"
 
 static inline int hand_out(int error, struct undying_request *request, MPI_Comm comm,
                            MPI_Request *handle)
@@ -25,25 +25,30 @@ static inline int hand_out(int error, struct undying_request *request, MPI_Comm 
 #define BROADCASTS(c, Count)                                                                       \
     int MPI_Bcast##c(PARAMETERS(Count))                                                            \
     {                                                                                              \
+        UD_BEGIN_CALL();                                                                           \
         int error = ud_bcast(&(struct ud_call){ARGUMENTS});                                        \
-        return error != UD_PASS ? error : PASS(PMPI_Bcast##c(ARGUMENTS));                          \
+        return error != UD_PASS ? error : PASS(UD_PASS_BLOCKING(Bcast##c, comm, ARGUMENTS));       \
     }                                                                                              \
                                                                                                    \
     int MPI_Ibcast##c(PARAMETERS(Count), MPI_Request *request)                                     \
     {                                                                                              \
+        UD_BEGIN_CALL();                                                                           \
         struct undying_request *made = NULL;                                                       \
         int error = request ? ud_ibcast(&(struct ud_call){ARGUMENTS}, &made) : UD_PASS;            \
-        return error != UD_PASS ? hand_out(error, made, comm, request)                             \
-                                : PASS(PMPI_Ibcast##c(ARGUMENTS, request));                        \
+        return error != UD_PASS                                                                    \
+                   ? hand_out(error, made, comm, request)                                          \
+                   : PASS(UD_PASS_NONBLOCKING(Ibcast##c, comm, request, ARGUMENTS, request));      \
     }                                                                                              \
                                                                                                    \
     int MPI_Bcast_init##c(PARAMETERS(Count), MPI_Info info, MPI_Request *request)                  \
     {                                                                                              \
+        UD_BEGIN_CALL();                                                                           \
         struct undying_request *made = NULL;                                                       \
         int error =                                                                                \
             request ? ud_bcast_init(&(struct ud_call){ARGUMENTS}, info, NULL, &made) : UD_PASS;    \
         return error != UD_PASS ? hand_out(error, made, comm, request)                             \
-                                : PASS(PMPI_Bcast_init##c(ARGUMENTS, info, request));              \
+                                : PASS(UD_PASS_PERSISTENT(Bcast_init##c, comm, request, ARGUMENTS, \
+                                                          info, request));                         \
     }
 
 BROADCASTS(, int)

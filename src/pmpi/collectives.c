@@ -1,38 +1,38 @@
-/* The MPI's own blocking collectives. Under `undying run` a guard watches each, since it would wait
- * for a dead rank for ever. The constructors among them also give their communicator its id. */
-#include "src/pmpi/stall.h"
-#include "src/pmpi/wrappers.h"
-
-#define GUARDED(name, before, afterwards, parameters, arguments)                                   \
-    int MPI_##name parameters                                                                      \
-    {                                                                                              \
-        struct ud_guard guard;                                                                     \
-        guard.call = NULL;                                                                         \
-        if (ud_library.record)                                                                     \
-            ud_guard_begin(&guard, "MPI_" #name, comm);                                            \
-        before;                                                                                    \
-        int error = PMPI_##name arguments;                                                         \
-        afterwards;                                                                                \
-        if (guard.call)                                                                            \
-            ud_guard_end(&guard);                                                                  \
-        return error;                                                                              \
-    }
-
-#define COLLECTIVE(name, parameters, arguments)                                                    \
-    GUARDED(name, (void)0, (void)0, parameters, arguments)
-#define CONSTRUCTOR(name, parameters, arguments)                                                   \
-    GUARDED(name, (void)0, ud_comm_adopt(error ? MPI_COMM_NULL : *made), parameters, arguments)
-
-/* A duplicate gets its id from the attribute's copy callback, which runs within even a nonblocking
- * call. Another attribute's callback may duplicate something else meanwhile. */
-#define DUPLICATOR(name, parameters, arguments)                                                    \
-    GUARDED(name, MPI_Comm outer = ud_expect_duplicate(comm), ud_expect_duplicate(outer),          \
-            parameters, arguments)
+/* The collectives that stay the MPI's, in their three forms, under `undying run`. */
+#include "src/pmpi/pass.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
 // clang-format off
 
-/* Those that move data, which MPI 4 has with large counts too. */
+#define LIST(...) __VA_ARGS__
+
+#define FORMS(PASS_BLOCKING, PASS_NONBLOCKING, name, started, c, parameters, arguments) \
+    int MPI_##name##c parameters \
+    { \
+        UD_BEGIN_CALL(); \
+        return PASS_BLOCKING(name##c, comm, LIST arguments); \
+    } \
+    int MPI_##started##c(LIST parameters, MPI_Request *request) \
+    { \
+        UD_BEGIN_CALL(); \
+        return PASS_NONBLOCKING(started##c, comm, request, LIST arguments, request); \
+    } \
+    UD_SINCE_ALMOST_4( \
+    int MPI_##name##_init##c(LIST parameters, MPI_Info info, MPI_Request *request) \
+    { \
+        UD_BEGIN_CALL(); \
+        return UD_PASS_PERSISTENT(name##_init##c, comm, request, LIST arguments, info, request); \
+    })
+
+#define WHOLE(...) FORMS(UD_PASS_BLOCKING, UD_PASS_NONBLOCKING, __VA_ARGS__)
+
+/* A rank's neighbours may all be alive, so a death elsewhere does not fail these. */
+#define NEIGHBOURLY(...) FORMS(PASS_AMONG_NEIGHBOURS, START_AMONG_NEIGHBOURS, __VA_ARGS__)
+#define PASS_AMONG_NEIGHBOURS(name, comm, ...) \
+    UD_UNLESS_REVOKED(comm, UD_GUARDED(UD_BULK, ud_party_of(comm), PMPI_##name(__VA_ARGS__)))
+#define START_AMONG_NEIGHBOURS(name, comm, request, ...) \
+    UD_STARTED(comm, UD_NO_ONE, request, PMPI_##name(__VA_ARGS__))
+
 #define SENDS(Count) const void *from, Count sent, MPI_Datatype sent_type
 #define RECEIVES(Count) void *to, Count received, MPI_Datatype received_type
 #define SENDS_V(Count, Index) \
@@ -47,86 +47,50 @@
 #define SEND_V from, sent, sent_at, sent_type
 #define RECEIVE_V to, received, received_at, received_type
 
-#define EXCHANGE(name, Count) \
-    COLLECTIVE(name, (SENDS(Count), RECEIVES(Count), MPI_Comm comm), (SEND, RECEIVE, comm))
-#define ROOTED(name, Count) \
-    COLLECTIVE(name, (SENDS(Count), RECEIVES(Count), int root, MPI_Comm comm), \
-               (SEND, RECEIVE, root, comm))
-#define ALLGATHER_V(name, Count, Index) \
-    COLLECTIVE(name, (SENDS(Count), RECEIVES_V(Count, Index), MPI_Comm comm), \
-               (SEND, RECEIVE_V, comm))
-#define ALLTOALL_V(name, Count, Index) \
-    COLLECTIVE(name, (SENDS_V(Count, Index), RECEIVES_V(Count, Index), MPI_Comm comm), \
-               (SEND_V, RECEIVE_V, comm))
-#define ALLTOALL_W(name, Count, Index) \
-    COLLECTIVE(name, (BOTH_W(Count, Index), MPI_Comm comm), (SEND_V, RECEIVE_V, comm))
-#define REDUCTION(name, Counts) \
-    COLLECTIVE(name, (const void *from, void *to, Counts count, MPI_Datatype type, MPI_Op op, \
-                      MPI_Comm comm), (from, to, count, type, op, comm))
+#define EXCHANGE(Count) (SENDS(Count), RECEIVES(Count), MPI_Comm comm), (SEND, RECEIVE, comm)
+#define ROOTED(Count) \
+    (SENDS(Count), RECEIVES(Count), int root, MPI_Comm comm), (SEND, RECEIVE, root, comm)
+#define GATHER_V(Count, Index) \
+    (SENDS(Count), RECEIVES_V(Count, Index), int root, MPI_Comm comm), (SEND, RECEIVE_V, root, comm)
+#define SCATTER_V(Count, Index) \
+    (SENDS_V(Count, Index), RECEIVES(Count), int root, MPI_Comm comm), (SEND_V, RECEIVE, root, comm)
+#define ALLGATHER_V(Count, Index) \
+    (SENDS(Count), RECEIVES_V(Count, Index), MPI_Comm comm), (SEND, RECEIVE_V, comm)
+#define ALLTOALL_V(Count, Index) \
+    (SENDS_V(Count, Index), RECEIVES_V(Count, Index), MPI_Comm comm), (SEND_V, RECEIVE_V, comm)
+#define ALLTOALL_W(Count, Index) (BOTH_W(Count, Index), MPI_Comm comm), (SEND_V, RECEIVE_V, comm)
+#define REDUCTION(Counts) \
+    (const void *from, void *to, Counts count, MPI_Datatype type, MPI_Op op, MPI_Comm comm), \
+    (from, to, count, type, op, comm)
+#define REDUCE(Count) \
+    (const void *from, void *to, Count count, MPI_Datatype type, MPI_Op op, int root, \
+     MPI_Comm comm), (from, to, count, type, op, root, comm)
 
-#define MOVERS(c, Count, Index) \
-    EXCHANGE(Allgather##c, Count) \
-    EXCHANGE(Alltoall##c, Count) \
-    EXCHANGE(Neighbor_allgather##c, Count) \
-    EXCHANGE(Neighbor_alltoall##c, Count) \
-    ROOTED(Gather##c, Count) \
-    ROOTED(Scatter##c, Count) \
-    ALLGATHER_V(Allgatherv##c, Count, Index) \
-    ALLGATHER_V(Neighbor_allgatherv##c, Count, Index) \
-    ALLTOALL_V(Alltoallv##c, Count, Index) \
-    ALLTOALL_V(Neighbor_alltoallv##c, Count, Index) \
-    ALLTOALL_W(Alltoallw##c, Count, Index) \
-    ALLTOALL_W(Neighbor_alltoallw##c, Count, MPI_Aint) \
-    REDUCTION(Allreduce##c, Count) \
-    REDUCTION(Scan##c, Count) \
-    REDUCTION(Exscan##c, Count) \
-    REDUCTION(Reduce_scatter_block##c, Count) \
-    REDUCTION(Reduce_scatter##c, const Count *) \
-    COLLECTIVE(Reduce##c, (const void *from, void *to, Count count, MPI_Datatype type, MPI_Op op, \
-                           int root, MPI_Comm comm), (from, to, count, type, op, root, comm)) \
-    COLLECTIVE(Gatherv##c, (SENDS(Count), RECEIVES_V(Count, Index), int root, MPI_Comm comm), \
-               (SEND, RECEIVE_V, root, comm)) \
-    COLLECTIVE(Scatterv##c, (SENDS_V(Count, Index), RECEIVES(Count), int root, MPI_Comm comm), \
-               (SEND_V, RECEIVE, root, comm))
+#define COLLECTIVES(c, Count, Index) \
+    WHOLE(Reduce, Ireduce, c, REDUCE(Count)) \
+    WHOLE(Allreduce, Iallreduce, c, REDUCTION(Count)) \
+    WHOLE(Gather, Igather, c, ROOTED(Count)) \
+    WHOLE(Gatherv, Igatherv, c, GATHER_V(Count, Index)) \
+    WHOLE(Scatter, Iscatter, c, ROOTED(Count)) \
+    WHOLE(Scatterv, Iscatterv, c, SCATTER_V(Count, Index)) \
+    WHOLE(Allgather, Iallgather, c, EXCHANGE(Count)) \
+    WHOLE(Allgatherv, Iallgatherv, c, ALLGATHER_V(Count, Index)) \
+    WHOLE(Alltoall, Ialltoall, c, EXCHANGE(Count)) \
+    WHOLE(Alltoallv, Ialltoallv, c, ALLTOALL_V(Count, Index)) \
+    WHOLE(Alltoallw, Ialltoallw, c, ALLTOALL_W(Count, Index)) \
+    WHOLE(Scan, Iscan, c, REDUCTION(Count)) \
+    WHOLE(Exscan, Iexscan, c, REDUCTION(Count)) \
+    WHOLE(Reduce_scatter, Ireduce_scatter, c, REDUCTION(const Count *)) \
+    WHOLE(Reduce_scatter_block, Ireduce_scatter_block, c, REDUCTION(Count)) \
+    NEIGHBOURLY(Neighbor_allgather, Ineighbor_allgather, c, EXCHANGE(Count)) \
+    NEIGHBOURLY(Neighbor_allgatherv, Ineighbor_allgatherv, c, ALLGATHER_V(Count, Index)) \
+    NEIGHBOURLY(Neighbor_alltoall, Ineighbor_alltoall, c, EXCHANGE(Count)) \
+    NEIGHBOURLY(Neighbor_alltoallv, Ineighbor_alltoallv, c, ALLTOALL_V(Count, Index)) \
+    NEIGHBOURLY(Neighbor_alltoallw, Ineighbor_alltoallw, c, ALLTOALL_W(Count, MPI_Aint))
 
-MOVERS(, int, int)
-#if MPI_VERSION >= 4
-MOVERS(_c, MPI_Count, MPI_Aint)
-#endif
-
-COLLECTIVE(Barrier, (MPI_Comm comm), (comm))
-
-DUPLICATOR(Comm_dup, (MPI_Comm comm, MPI_Comm *made), (comm, made))
-DUPLICATOR(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made), (comm, info, made))
-DUPLICATOR(Comm_idup, (MPI_Comm comm, MPI_Comm *made, MPI_Request *request), (comm, made, request))
-#ifdef MPI_SESSION_NULL
-DUPLICATOR(Comm_idup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made, MPI_Request *request),
-           (comm, info, made, request))
-#endif
-
-CONSTRUCTOR(Comm_create, (MPI_Comm comm, MPI_Group group, MPI_Comm *made), (comm, group, made))
-GUARDED(Comm_create_group, ud_guard_narrow(&guard, group),
-        ud_comm_adopt(error ? MPI_COMM_NULL : *made),
-        (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made), (comm, group, tag, made))
-CONSTRUCTOR(Comm_split, (MPI_Comm comm, int color, int key, MPI_Comm *made),
-            (comm, color, key, made))
-CONSTRUCTOR(Comm_split_type, (MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *made),
-            (comm, type, key, info, made))
-CONSTRUCTOR(Intercomm_merge, (MPI_Comm comm, int high, MPI_Comm *made), (comm, high, made))
-CONSTRUCTOR(Cart_create, (MPI_Comm comm, int count, const int sizes[], const int periods[],
-                          int reorder, MPI_Comm *made), (comm, count, sizes, periods, reorder, made))
-CONSTRUCTOR(Cart_sub, (MPI_Comm comm, const int kept[], MPI_Comm *made), (comm, kept, made))
-CONSTRUCTOR(Graph_create, (MPI_Comm comm, int count, const int ends[], const int edges[],
-                           int reorder, MPI_Comm *made), (comm, count, ends, edges, reorder, made))
-CONSTRUCTOR(Dist_graph_create,
-            (MPI_Comm comm, int count, const int sources[], const int degrees[],
-             const int targets[], const int weights[], MPI_Info info, int reorder, MPI_Comm *made),
-            (comm, count, sources, degrees, targets, weights, info, reorder, made))
-CONSTRUCTOR(Dist_graph_create_adjacent,
-            (MPI_Comm comm, int ins, const int sources[], const int in_weights[], int outs,
-             const int targets[], const int out_weights[], MPI_Info info, int reorder,
-             MPI_Comm *made),
-            (comm, ins, sources, in_weights, outs, targets, out_weights, info, reorder, made))
+WHOLE(Barrier, Ibarrier, , (MPI_Comm comm), (comm))
+COLLECTIVES(, int, int)
+UD_SINCE_4_0(COLLECTIVES(_c, MPI_Count, MPI_Aint))
 
 // clang-format on
 // NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)

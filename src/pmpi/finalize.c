@@ -8,6 +8,7 @@
 
 #include "src/binding/library.h"
 #include "src/pmpi/attributes.h"
+#include "src/pmpi/revoked.h"
 #include "src/pmpi/wrappers.h"
 
 static atomic_bool finalized;
@@ -58,7 +59,10 @@ int MPI_Finalize(void)
     if (!ends_before_mpi() || finalized)
         return PMPI_Finalize();
     ud_delete_self_attributes();
+    UD_BEGIN_CALL();
     bool all_alive = ud_drain_job();
+    if (all_alive)
+        ud_free_damaged_comms();
     ud_leave_mpi();
     if (!ud_library.record)
         return PMPI_Finalize();

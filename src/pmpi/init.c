@@ -1,4 +1,5 @@
-/* The start of the job. */
+/* The start of the job, and what the program asks about it. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "src/binding/library.h"
@@ -11,11 +12,15 @@ static int promised_level = -1; /* what the application is told, if the MPI give
 static int start(int error)
 {
     ud_library.interposed = true;
-    ud_guards_install();
     if (!error && ud_start_job(MPI_COMM_WORLD)) {
         PMPI_Finalize();
         exit(EXIT_FAILURE);
     }
+    int level = MPI_THREAD_SINGLE;
+    if (!error && !MPI_Query_thread(&level))
+        ud_tables.shared = level == MPI_THREAD_MULTIPLE;
+    if (ud_is_watching())
+        ud_guards_install();
     return error;
 }
 
@@ -49,6 +54,15 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
     ud_meet_supervisor();
     return start((ud_wants_thread_multiple() ? init_for_two_threads
                                              : PMPI_Init_thread)(argc, argv, required, provided));
+}
+
+int MPI_Error_string(int errorcode, char *string, int *resultlen)
+{
+    const char *text = string && resultlen ? ud_failure_text(errorcode) : NULL;
+    if (!text)
+        return PMPI_Error_string(errorcode, string, resultlen);
+    *resultlen = snprintf(string, MPI_MAX_ERROR_STRING, "%s", text);
+    return MPI_SUCCESS;
 }
 
 int MPI_Query_thread(int *provided)

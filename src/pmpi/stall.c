@@ -1,123 +1,207 @@
+/* Two limits. A call whose communicator has a dead member gets the stall limit. And since a rank
+ * that is killed in mid-send can block the MPI among the others, the job also ends when after a
+ * death all survivors have sat in blocking calls for that long: see src/member/standstill.h. */
+#include "src/pmpi/stall.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "src/pmpi/stall.h"
+#include "src/member/standstill.h"
+#include "src/pmpi/activity.h"
+#include "src/pmpi/revoked.h"
+#include "src/runtime/post.h"
 
-static LIST_HEAD(, ud_guard) guards;
+/* An application thread. All but the guard and the two counters are under the runtime's lock. */
+struct caller {
+    struct ud_guard guard;
+    _Atomic uint32_t library_call, library_polls;
+    pid_t thread;
+    LIST_ENTRY(caller) all;
 
-/* A guard drives no broadcast, so it must not keep the thread from standing in. */
-static void leave_unseen(uint32_t visits)
+    /* What the ticks have seen. */
+    uint32_t call, polls;
+    ud_time stalled; /* in this call, with a dead member */
+    ud_time sitting; /* in this call, since the last sign of work */
+    ud_time unpolled, unsampled;
+    struct ud_activity activity;
+};
+
+UD_THREAD_LOCAL struct ud_guard *ud_own_guard;
+
+static LIST_HEAD(, caller) callers;
+static pthread_key_t leaving;
+static struct ud_standstill standstill;
+static _Atomic uint32_t works_after; /* the deaths after which the MPI is known to work */
+
+static void remove_caller(void *caller)
 {
-    atomic_store_explicit(&ud_runtime()->lock.visits, visits, memory_order_relaxed);
-    ud_leave();
-}
-
-/* An intercommunicator has no state of the library's. */
-static void narrow_to_both_sides(struct ud_guard *guard, MPI_Comm comm)
-{
-    int inter = 0;
-    if (PMPI_Comm_test_inter(comm, &inter) || !inter)
-        return;
-    MPI_Group local = MPI_GROUP_NULL;
-    MPI_Group remote = MPI_GROUP_NULL;
-    MPI_Group both = MPI_GROUP_NULL;
-    PMPI_Comm_group(comm, &local);
-    PMPI_Comm_remote_group(comm, &remote);
-    PMPI_Group_union(local, remote, &both);
-    ud_guard_narrow(guard, both);
-    PMPI_Group_free(&local);
-    PMPI_Group_free(&remote);
-    PMPI_Group_free(&both);
-}
-
-void ud_guard_begin(struct ud_guard *guard, const char *call, MPI_Comm comm)
-{
-    *guard = (struct ud_guard){.call = ud_library.record && ud_is_serving() ? call : NULL,
-                               .size = ud_runtime()->size};
-    if (!guard->call)
-        return;
-    uint32_t visits = ud_lock_visits(&ud_runtime()->lock);
-    const struct ud_comm *state = ud_comm_enter(comm);
-    if (state) {
-        guard->size = state->group->size;
-        guard->processes = state->group->processes;
-    } else {
-        ud_enter();
-    }
-    LIST_INSERT_HEAD(&guards, guard, all);
-    leave_unseen(visits);
-    if (!state && comm != MPI_COMM_NULL)
-        narrow_to_both_sides(guard, comm);
-}
-
-void ud_guard_narrow(struct ud_guard *guard, MPI_Group members)
-{
-    if (!guard->call || members == MPI_GROUP_NULL ||
-        !(guard->narrowed = ud_group_new(members, &(bool){false})))
-        return;
     ud_enter();
-    guard->size = guard->narrowed->size;
-    guard->processes = guard->narrowed->processes;
+    LIST_REMOVE((struct caller *)caller, all);
     ud_leave();
+    free(caller);
+    ud_own_guard = NULL;
 }
 
-void ud_guard_end(struct ud_guard *guard)
+struct ud_guard *ud_new_guard(void)
 {
-    if (!guard->call)
-        return;
-    uint32_t visits = ud_lock_visits(&ud_runtime()->lock);
+    static UD_THREAD_LOCAL struct ud_guard unseen;
+    struct caller *caller = ud_is_watching() ? calloc(1, sizeof *caller) : NULL;
+    if (!caller)
+        return &unseen;
+    caller->thread = gettid();
     ud_enter();
-    LIST_REMOVE(guard, all);
-    leave_unseen(visits);
-    free(guard->narrowed);
+    LIST_INSERT_HEAD(&callers, caller, all);
+    ud_leave();
+    pthread_setspecific(leaving, caller);
+    return ud_own_guard = &caller->guard;
 }
 
-static uint32_t dead_member(const struct ud_guard *guard)
+/* Runs now and then on a thread that waits for one of the library's own operations. */
+static void keep_mpi_moving(void)
 {
-    for (uint32_t rank = 0; rank < guard->size; rank++) {
-        uint32_t process = guard->processes ? guard->processes[rank] : rank;
-        if (ud_runtime()->deaths.dead[process])
-            return process;
+    struct ud_guard *guard = ud_own_guard ? ud_own_guard : ud_new_guard();
+    if (guard == ud_own_guard) {
+        struct caller *caller = UD_OWNER(guard, struct caller, guard);
+        atomic_store_explicit(&caller->library_call, ud_current_call.number, memory_order_relaxed);
+        atomic_fetch_add_explicit(&caller->library_polls, 1, memory_order_relaxed);
     }
-    return UD_NOBODY;
+    ud_poke_mpi();
+    ud_discard_revoked();
 }
 
-static void tick(ud_time elapsed)
+ud_time ud_brief_limit(void)
 {
-    struct ud_guard *guard = NULL;
-    LIST_FOREACH (guard, &guards, all) {
-        uint32_t dead = ud_runtime()->deaths.evicted      ? ud_runtime()->self
-                        : ud_runtime()->deaths.dead_count ? dead_member(guard)
-                                                          : UD_NOBODY;
-        if (dead == UD_NOBODY || (guard->waited += elapsed) < ud_library.settings.stall_limit)
-            continue;
-        if (ud_runtime()->deaths.evicted) { /* the majority may have gone on without it */
-            ud_say("rank %u ends: it was evicted, and is stuck in %s", ud_runtime()->self,
-                   guard->call);
-            _exit(EXIT_FAILURE);
-        }
+    return ud_min(ud_library.settings.stall_limit, 1000 * UD_MILLISECOND);
+}
+
+void ud_end_stalled_job(const char *call, ud_time waited, uint32_t dead)
+{
+    uint32_t self = ud_runtime()->self;
+    if (dead == self) /* the majority may have gone on without it */
+        ud_say("rank %u ends: it was evicted, and is stuck in %s", self, call);
+    else if (dead == UD_NOBODY)
+        ud_say("rank %u has waited %g s in %s, and its communicator is revoked: ending the job",
+               self, (double)waited / 1e9, call);
+    else
         ud_say("rank %u has waited %g s in %s, and rank %u is dead: ending the job (see "
                "UNDYING_STALL_LIMIT)",
-               ud_runtime()->self, (double)ud_library.settings.stall_limit / 1e9, guard->call,
-               dead);
-        /* The application's thread is inside the MPI, which nothing else can get it out of. */
-        ud_library.record->stage = UD_ABORTING;
-        _exit(EXIT_FAILURE);
-    }
+               self, (double)waited / 1e9, call, dead);
+    ud_abandon_job();
 }
 
-static int create_group(const char *call, MPI_Comm comm, MPI_Group members, int tag, MPI_Comm *made)
+static void check_party(struct caller *caller, enum ud_work work, ud_time elapsed)
 {
-    struct ud_guard guard;
-    ud_guard_begin(&guard, call, comm);
-    ud_guard_narrow(&guard, members);
-    int error = ud_create_group(comm, members, tag, made);
-    ud_guard_end(&guard);
+    ud_time limit = work == UD_SHRINKING ? ud_brief_limit() : ud_library.settings.stall_limit;
+    uint32_t dead = ud_is_evicted() ? ud_runtime()->self
+                                    : ud_dead_peer_locked(caller->guard.party, UD_EVERYONE);
+    if (dead != UD_NOBODY && (caller->stalled += elapsed) >= limit)
+        ud_end_stalled_job(caller->guard.call, limit, dead);
+}
+
+/* Whether a call of the MPI's is slow rather than blocked, as far as anything shows. */
+static bool is_at_work(struct caller *caller, enum ud_work work, ud_time elapsed)
+{
+    if ((work == UD_BULK || work == UD_FILE_WORK) && works_after == ud_known_deaths())
+        return true;
+    if (work != UD_FILE_WORK || (caller->unsampled += elapsed) < ud_brief_limit() / 8)
+        return false;
+    caller->unsampled = 0;
+    return ud_is_doing_io(caller->thread, &caller->activity);
+}
+
+/* A thread that waits in the library has no guard, and shows itself by polling. */
+static bool has_left_library(struct caller *caller, ud_time elapsed)
+{
+    uint32_t polls = caller->library_polls;
+    caller->unpolled = polls == caller->polls ? caller->unpolled + elapsed : 0;
+    caller->polls = polls;
+    return caller->unpolled >= ud_library.settings.stall_limit / 4;
+}
+
+/* Returns the thread's call if that is one of the MPI's. */
+static const char *observe(struct caller *caller, ud_time elapsed)
+{
+    enum ud_work work = caller->guard.work;
+    uint32_t call = work ? caller->guard.number : caller->library_call;
+    if (call != caller->call)
+        caller->stalled = caller->sitting = elapsed = 0;
+    caller->call = call;
+    if (work)
+        check_party(caller, work, elapsed);
+    bool busy = work ? is_at_work(caller, work, elapsed) : has_left_library(caller, elapsed);
+    caller->sitting = busy ? 0 : caller->sitting + elapsed;
+    return work ? caller->guard.call : NULL;
+}
+
+/* A process sits only if all of its threads do: one may wait for messages while another computes.
+ */
+static void tick(ud_time elapsed)
+{
+    if (!ud_known_deaths() || !ud_is_watching())
+        return;
+    ud_time limit = ud_library.settings.stall_limit;
+    elapsed = ud_min(elapsed, limit / 8); /* on a crowded core, the threads may not have run */
+    bool sits = true;
+    const char *mpi_call = NULL;
+    struct caller *caller = NULL;
+    LIST_FOREACH (caller, &callers, all) {
+        const char *call = observe(caller, elapsed);
+        mpi_call = call ? call : mpi_call;
+        sits &= caller->sitting >= limit;
+    }
+    enum ud_posture posture = !sits ? UD_MOVING : mpi_call ? UD_STUCK : UD_SITTING;
+    if (!ud_is_evicted())
+        ud_standstill_tick(&standstill, posture, ud_known_deaths(), elapsed);
+    if (!standstill.found)
+        return;
+    ud_say("rank %u has waited %g s in %s, and so has every survivor in some call, after rank %u "
+           "died first: ending the job (see UNDYING_STALL_LIMIT)",
+           ud_runtime()->self, (double)limit / 1e9, mpi_call, ud_first_dead());
+    ud_abandon_job();
+}
+
+static bool is_dead(struct ud_standstill *unused, uint32_t process)
+{
+    (void)unused;
+    return ud_has_died(process);
+}
+
+static void send_report(struct ud_standstill *unused, uint32_t to, struct ud_header header)
+{
+    (void)unused;
+    ud_post_news(ud_runtime(), to, header);
+}
+
+static void receive_report(const struct ud_header *header)
+{
+    ud_standstill_receive(&standstill, header);
+}
+
+/* The messages of a shrink that succeeds show that no death has blocked the MPI. */
+static int create_group(MPI_Comm comm, MPI_Group members, int tag, MPI_Comm *made)
+{
+    uint32_t deaths = ud_known_deaths();
+    int error = UD_GUARDED(UD_SHRINKING, ud_party_of_group(members),
+                           ud_create_group(comm, members, tag, made));
+    if (!error)
+        works_after = deaths;
     return error;
 }
 
 void ud_guards_install(void)
 {
-    ud_runtime()->hooks.tick = tick;
+    struct ud_runtime *runtime = ud_runtime();
+    pthread_key_create(&leaving, remove_caller);
+    ud_new_guard(); /* this thread may compute while others call the MPI */
+    ud_enter();
+    standstill = (struct ud_standstill){.self = runtime->self,
+                                        .size = runtime->size,
+                                        .limit = ud_library.settings.stall_limit,
+                                        .is_dead = is_dead,
+                                        .send = send_report};
+    runtime->hooks.tick = tick;
+    runtime->hooks.waiting = receive_report;
+    runtime->hooks.keep_mpi_moving = keep_mpi_moving;
     ud_library.watched_create_group = create_group;
+    ud_leave();
 }

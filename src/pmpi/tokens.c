@@ -6,6 +6,36 @@ _Atomic(struct ud_tokens *) ud_tokens;
 
 static pthread_mutex_t minting = PTHREAD_MUTEX_INITIALIZER;
 
+static int on_query(void *copy, MPI_Status *status)
+{
+    (void)copy;
+    ud_say("rank %u: a wait or test has got past the interposer, so the MPI cannot complete the "
+           "library's request. Call MPI by its ordinary names, not through dlsym or RTLD_DEEPBIND, "
+           "and build the library for the version of the MPI that the program uses",
+           ud_runtime()->self);
+    ud_write_empty_status(status);
+    return status->MPI_ERROR = MPI_ERR_REQUEST;
+}
+
+static int on_free(void *copy)
+{
+    if (copy)
+        *(MPI_Request *)copy = MPI_REQUEST_NULL;
+    return MPI_SUCCESS;
+}
+
+static int on_cancel(void *copy, int complete)
+{
+    (void)copy, (void)complete;
+    return MPI_SUCCESS;
+}
+
+int ud_new_stand_in(MPI_Request *handle, MPI_Request *copy)
+{
+    int error = PMPI_Grequest_start(on_query, on_free, on_cancel, copy, handle);
+    return error ? error : PMPI_Grequest_complete(*handle);
+}
+
 static void insert(struct ud_tokens *table, MPI_Request handle, struct undying_request *request)
 {
     uint32_t i = ud_token_hash(handle);
@@ -50,8 +80,7 @@ int ud_mint_token(struct undying_request *request)
     pthread_mutex_lock(&minting);
     ud_library.on_requests_closed = forget_tokens;
     struct ud_tokens *table = table_with_room();
-    int error = table ? PMPI_Recv_init(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, &request->token)
-                      : MPI_ERR_NO_MEM;
+    int error = table ? ud_new_stand_in(&request->token, &request->token) : MPI_ERR_NO_MEM;
     if (!error)
         insert(table, request->token, request);
     pthread_mutex_unlock(&minting);

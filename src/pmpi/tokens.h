@@ -1,7 +1,8 @@
 /* The MPI_Request handles that stand for the library's requests.
  *
- * A token is a real request of the MPI's: a persistent receive that is never started. So it is
- * valid in any language and equal to no other handle, and the MPI skips it in an array. */
+ * A token is a stand-in: a real request of the MPI's, so that it is valid in any language and equal
+ * to no other handle. The wrappers never show it to the MPI. If a call gets past them, the MPI
+ * finds a generalized request that has failed, and so reports no false completion. */
 #ifndef UNDYING_PMPI_TOKENS_H
 #define UNDYING_PMPI_TOKENS_H
 
@@ -35,11 +36,15 @@ static inline struct undying_request *ud_request_of(MPI_Request handle)
         const struct ud_token *entry = &table->entries[i & table->mask];
         struct undying_request *request =
             atomic_load_explicit(&entry->request, memory_order_acquire);
-        if (!request || entry->handle == handle)
+        /* A call that got past the wrappers may have freed the token. */
+        if (!request || (entry->handle == handle && request->token == handle))
             return request;
     }
     return NULL;
 }
+
+/* When the MPI frees the stand-in, it sets `*copy` to MPI_REQUEST_NULL, unless `copy` is NULL. */
+int ud_new_stand_in(MPI_Request *handle, MPI_Request *copy);
 
 /* Gives a request its token. Returns an error class. */
 int ud_mint_token(struct undying_request *request);

@@ -8,7 +8,8 @@
 #define UD_RENAME(name) __typeof__(MPI_##name) MPI_##name __asm__(UD_WRAPPER_PREFIX "MPI_" #name);
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* programs still call them */
-UD_CALLS(UD_RENAME) // NOLINT(readability-redundant-declaration)
+UD_CALLS(UD_RENAME)         // NOLINT(readability-redundant-declaration)
+UD_WATCHED_CALLS(UD_RENAME) // NOLINT(readability-redundant-declaration)
 #pragma GCC diagnostic pop
 
 #endif

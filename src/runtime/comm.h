@@ -23,6 +23,8 @@ struct ud_comm {
     uint32_t *requests; /* by root; NULL before the first */
     uint32_t *turns;    /* the same for one-shot broadcasts, if their sizes choose the stream */
 
+    uint32_t acknowledged; /* so many of the members' deaths, the earliest first */
+
     bool in_use; /* listed, and freed under the lock; most duplicates never get that far */
     bool has_broadcast;
     bool closed;    /* opens no more streams */

@@ -39,6 +39,11 @@ void ud_dispatch(struct ud_runtime *runtime, const struct ud_frame *frame)
         ud_collectives_receive(runtime, frame);
         return;
     }
+    if (frame->header.kind == UD_WAITING) {
+        if (runtime->hooks.waiting)
+            runtime->hooks.waiting(&frame->header);
+        return;
+    }
     uint32_t before = losses(runtime);
     ud_membership_receive(runtime, &frame->header);
     replan_if_changed(runtime, before);

@@ -52,6 +52,8 @@ struct ud_hooks {
     /* Optional. Called at each tick with the time since the last one, which leaves out most of any
      * period in which the process was stopped. */
     void (*tick)(ud_time elapsed);
+    /* Optional. Takes the frames of the kind UD_WAITING. */
+    void (*waiting)(const struct ud_header *header);
     /* Optional, for diagnostics. Takes the frames that belong to no stream. */
     void (*stray)(const struct ud_frame *frame);
 };
@@ -80,6 +82,7 @@ struct ud_runtime {
     uint32_t starved_checks; /* in a row that have found the link short of something */
     ud_time flush_stalled;   /* since when no frame has left the link, or 0 */
 
+    _Atomic uint32_t revocations; /* how many this process knows of; may be read without the lock */
     struct ud_deaths deaths;
     struct ud_broadcasts broadcasts;
     struct ud_collectives collectives;

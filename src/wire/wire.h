@@ -54,6 +54,8 @@ enum ud_kind {
     UD_VOTE,
     UD_CALL,
     UD_DECISION,
+
+    UD_WAITING, /* the sender and all below it sit in blocking calls: see member/standstill.h */
     UD_KINDS,
 };
 

@@ -1,9 +1,9 @@
 /* A module with an MPI of its own, which is of no family that the library can be built for. */
 #include <stdio.h>
 
-int PMPI_Init(void *argc, void *argv)
+int PMPI_Get_version(int *version, int *subversion)
 {
-    return argc || argv;
+    return *version = *subversion = 0;
 }
 
 int MPI_Bcast_init(void *buffer, long count, long type, long root, long comm, long info,

@@ -4,7 +4,7 @@
  *   dev_shm      it is filled to the brim
  *   syscalls     the kernel refuses single-copy transfers and membarrier
  *   ipc          rank 1 is in an IPC namespace of its own
- *   requests     the MPI refuses rank 1 its first two persistent receives
+ *   requests     the MPI refuses rank 1 its first two generalized requests
  *   threads      none can be started after set-up
  *   /a/file      on SCARCE_RANK, one of the library's allocations fails: the first, in set-up or in
  *                MPI_Comm_split, from a place in the code that the file does not list yet */
@@ -38,10 +38,15 @@
 static enum { ELSEWHERE, IN_INIT, IN_SPLIT } phase;
 static _Thread_local __attribute__((tls_model("initial-exec"))) int tried = -1; /* the file */
 
+static bool is_in_library(const void *caller, Dl_info *place)
+{
+    return dladdr(caller, place) && strstr(place->dli_fname, "libundying.so");
+}
+
 static bool fails(const void *caller)
 {
     Dl_info place;
-    if (tried < 0 || !phase || !dladdr(caller, &place) || !strstr(place.dli_fname, "libundying.so"))
+    if (tried < 0 || !phase || !is_in_library(caller, &place))
         return false;
     uintptr_t site = ((uintptr_t)caller - (uintptr_t)place.dli_fbase) * 4 + phase;
     lseek(tried, 0, SEEK_SET);
@@ -85,11 +90,11 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
 
 static int refusals;
 
-int PMPI_Recv_init(void *buffer, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
-                   MPI_Request *request)
+int PMPI_Grequest_start(MPI_Grequest_query_function *query, MPI_Grequest_free_function *release,
+                        MPI_Grequest_cancel_function *cancel, void *state, MPI_Request *request)
 {
-    NEXT(PMPI_Recv_init);
-    return refusals-- > 0 ? MPI_ERR_NO_MEM : next(buffer, count, type, source, tag, comm, request);
+    NEXT(PMPI_Grequest_start);
+    return refusals-- > 0 ? MPI_ERR_NO_MEM : next(query, release, cancel, state, request);
 }
 
 static bool deny(unsigned call)
@@ -138,10 +143,15 @@ static bool take_away(const char *what, int rank)
     return strcmp(what, "dev_shm") == 0 && fill_dev_shm();
 }
 
-int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+/* The library's set-up begins by asking for the size of the world. */
+int PMPI_Comm_size(MPI_Comm comm, int *size)
 {
-    NEXT(PMPI_Init_thread);
-    int error = next(argc, argv, required, provided);
+    NEXT(PMPI_Comm_size);
+    static bool arranged;
+    int error = next(comm, size);
+    if (arranged || !is_in_library(__builtin_return_address(0), &(Dl_info){0}))
+        return error;
+    arranged = true;
     int rank = 0;
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
     PMPI_Barrier(MPI_COMM_WORLD); /* an MPI may connect its ranks only now */
@@ -178,8 +188,11 @@ int MPI_Finalize(void)
     if (descriptors.rlim_cur)
         setrlimit(RLIMIT_NOFILE, &descriptors);
     int error = next();
+    Dl_info mpi; /* the interposer would answer for itself */
+    dladdr(dlsym(RTLD_NEXT, "PMPI_Get_version"), &mpi);
+    int (*ask)(int *) = dlsym(dlopen(mpi.dli_fname, RTLD_LAZY | RTLD_NOLOAD), "PMPI_Finalized");
     int finalized = 0;
-    if (!PMPI_Finalized(&finalized) && finalized)
+    if (!ask(&finalized) && finalized)
         fputs("the MPI is finalized\n", stderr);
     return error;
 }

@@ -86,10 +86,13 @@ static const char *or_empty(const char *words)
 
 const struct result *run_job(struct job job)
 {
-    /* Open MPI has no setting that splits a machine into nodes. */
-    const char *preload = text("%s tests/harness/libpolite.so %s %s", or_empty(job.preload),
-                               job.nodes > 1 && is_open_mpi ? "tests/harness/libcliques.so" : "",
-                               job.launch == PRELOADED ? INTERPOSER : "");
+    /* Open MPI has no setting that splits a machine into nodes. The library that does so stands in
+     * for the MPI, and so comes after the interposer. */
+    bool splits = job.nodes > 1 && is_open_mpi;
+    bool interposed = job.launch == PRELOADED || (splits && job.launch == SUPERVISED);
+    const char *preload =
+        text("%s tests/harness/libpolite.so %s %s", or_empty(job.preload),
+             interposed ? INTERPOSER : "", splits ? "tests/harness/libcliques.so" : "");
     const char *launcher = job.launch == SUPERVISED ? UNDYING " run" : mpiexec;
     return run_shell(job.timeout ? job.timeout : 120,
                      "%s EXPECTED_RANKS=%d %s %s -n %d %s %sLD_PRELOAD%s'%s' %s",

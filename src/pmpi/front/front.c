@@ -1,8 +1,13 @@
 /* The preloaded library. It may land in any program of a job script, and loading an MPI has effects
  * there: UCX, for one, takes over SIGHUP. So this links only to the C library, and loads
- * libundying.so at the first MPI call. From then on, a call is one jump. */
-#include "src/pmpi/front/front.h"
-
+ * libundying.so at the first MPI call. From then on, a call is one jump.
+ *
+ * It defines each call under both of its names, and so sits between a profiler and the MPI:
+ *
+ *     program -> MPI_Wait [-> profiler -> PMPI_Wait] -> wrapper -> the MPI's PMPI_Wait
+ *
+ * The PMPI_ names also catch the MPI's Fortran bindings. They must not catch the wrappers, the rest
+ * of libundying.so, or the MPI when it calls itself, so the imports of those two are redirected. */
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -14,6 +19,7 @@
 #include <string.h>
 
 #include "src/pmpi/calls.h"
+#include "src/pmpi/front/imports.h"
 
 /* Each family of MPIs with one binary interface has a symbol that the others lack. */
 #if defined OPEN_MPI
@@ -21,19 +27,21 @@ static const char family[] = "Open MPI", hallmark[] = "ompi_mpi_comm_world";
 #elif defined MPICH_VERSION
 static const char family[] = "MPICH", hallmark[] = "MPIR_Dup_fn";
 #else
-static const char family[] = "", hallmark[] = "PMPI_Init";
+static const char family[] = "", hallmark[] = "PMPI_Get_version";
 #endif
-
-/* No call has more than ten arguments, and each is an integer or a pointer. They pass through as
- * machine words, which holds for another MPI's handles too. */
-#define PARAMETERS long a, long b, long c, long d, long e, long f, long g, long h, long i, long j
-#define ARGUMENTS a, b, c, d, e, f, g, h, i, j
-typedef int call(PARAMETERS);
 
 static void load(void);
 static pthread_once_t loaded = PTHREAD_ONCE_INIT;
 
-#define RELAY(name)                                                                                \
+/* No call has more than thirteen arguments, and each is an integer or a pointer. They pass through
+ * as machine words, which holds for another MPI's handles too. */
+#define PARAMETERS                                                                                 \
+    long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k,        \
+        long l, long m
+#define ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l, m
+typedef int call(PARAMETERS);
+
+#define ENTRY(name)                                                                                \
     static call first_##name;                                                                      \
     static call *_Atomic target_##name = first_##name;                                             \
     static int entry_##name(PARAMETERS)                                                            \
@@ -44,45 +52,93 @@ static pthread_once_t loaded = PTHREAD_ONCE_INIT;
     {                                                                                              \
         pthread_once(&loaded, load);                                                               \
         return entry_##name(ARGUMENTS);                                                            \
-    }
-#define ENTRY(name)                                                                                \
-    RELAY(name)                                                                                    \
-    call exported_##name __asm__("MPI_" #name) __attribute__((alias("entry_" #name)));
-UD_CALLS(ENTRY)
-UD_FORTRAN_CALLS(RELAY)
+    }                                                                                              \
+    call exported_##name __asm__(#name) __attribute__((alias("entry_" #name)));
+#define ENTRIES(name) ENTRY(MPI_##name) ENTRY(PMPI_##name)
+#define EXTENSION_ENTRIES(name) ENTRY(MPIX_##name) ENTRY(PMPIX_##name)
+UD_CALLS(ENTRIES)
+UD_WATCHED_CALLS(ENTRIES)
+UD_EXTENSIONS(EXTENSION_ENTRIES)
+UD_FORTRAN_CALLS(ENTRY)
 
-#define ROW(name)                                                                                  \
-    {"MPI_" #name, "PMPI_" #name, UD_WRAPPER_PREFIX "MPI_" #name, entry_##name, &target_##name},
-#define FORTRAN_ROW(name) {#name, #name, UD_FORTRAN_PREFIX #name, entry_##name, &target_##name},
+// clang-format off
+#define PAIR(name, watched) \
+    {#name, "P" #name, UD_WRAPPER_PREFIX #name, &target_##name, &target_P##name, watched},
+#define ROW(name) PAIR(MPI_##name, false)
+#define WATCHED_ROW(name) PAIR(MPI_##name, true)
+#define EXTENSION_ROW(name) PAIR(MPIX_##name, false)
+#define FORTRAN_ROW(name) \
+    {#name, #name, UD_WRAPPER_PREFIX #name, &target_##name, &target_##name, false},
 static const struct row {
-    const char *name, *import, *wrapper;
-    call *entry;
-    call *_Atomic *target;
-} rows[] = {UD_CALLS(ROW) UD_FORTRAN_CALLS(FORTRAN_ROW){NULL, NULL, NULL, NULL, NULL}};
+    const char *name, *profiling_name, *wrapper_name;
+    call *_Atomic *target, *_Atomic *profiling_target;
+    bool watched; /* only `undying run` needs the wrapper */
+} rows[] = {
+    UD_CALLS(ROW) UD_WATCHED_CALLS(WATCHED_ROW) UD_EXTENSIONS(EXTENSION_ROW)
+    UD_FORTRAN_CALLS(FORTRAN_ROW)
+};
+// clang-format on
 
-uintptr_t ud_entry_for(const char *import)
+enum { ROWS = sizeof rows / sizeof *rows };
+
+static void *mpi;
+
+/* The definition that the interposer hides: the MPI's, or that of a tool which is loaded later and
+ * takes the same name. NULL if there is none. */
+static void *beneath(const char *name)
 {
-    const struct row *row = rows;
-    while (row->name && strcmp(row->import, import) != 0)
-        row++;
-    return (uintptr_t)row->entry;
+    void *next = dlsym(RTLD_NEXT, name);
+    return next || !mpi ? next : dlsym(mpi, name);
 }
 
-/* The file of the program's MPI, or NULL. An interpreter loads it outside the global scope, so each
- * library is asked in turn, after the program itself. */
-static const char *find_mpi(void)
+static bool to_mpi(const char *import, void **address)
+{
+    if (!strstr(import, "MPI") && !strstr(import, "ompi_attr"))
+        return false; /* a short cut, as an MPI has thousands of imports */
+    for (const struct row *row = rows; row < rows + ROWS; row++) {
+        if (strcmp(import, row->name) == 0 || strcmp(import, row->profiling_name) == 0) {
+            *address = beneath(row->profiling_name);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A profiler that is loaded after the interposer has the MPI_ name, and not the PMPI_ name. */
+static void *later_profiler(const struct row *row)
+{
+    void *next = beneath(row->name);
+    void *profiling = beneath(row->profiling_name);
+    Dl_info tool;
+    Dl_info below;
+    bool apart = next != profiling && dladdr(next, &tool) && dladdr(profiling, &below) &&
+                 tool.dli_fbase != below.dli_fbase;
+    return apart ? next : NULL;
+}
+
+/* Opens the program's MPI, if it has one, and returns the name of its file. An interpreter loads it
+ * outside the global scope, so each library is asked in turn, after the program itself. It then
+ * joins the global scope, where it comes before the one that libundying.so was linked to. */
+static const char *open_mpi(void)
 {
     for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
         void *library = dlopen(*map->l_name ? map->l_name : NULL, RTLD_LAZY | RTLD_NOLOAD);
         if (!library)
             continue;
-        Dl_info mpi;
-        void *init = dlsym(library, "PMPI_Init");
+        Dl_info file;
+        void *any_call = dlsym(library, "PMPI_Get_version");
         dlclose(library);
-        if (init && dladdr(init, &mpi))
-            return mpi.dli_fname;
+        if (any_call && dladdr(any_call, &file)) {
+            mpi = dlopen(file.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+            return file.dli_fname;
+        }
     }
     return NULL;
+}
+
+static bool is_supervised(void)
+{
+    return getenv("UNDYING_RUN_RECORD");
 }
 
 static bool is_first_rank(void)
@@ -99,14 +155,13 @@ static bool is_first_rank(void)
 /* The program runs on without the library, unless its user counts on surviving a death. */
 static void explain_wrong_mpi(const char *path)
 {
-    bool supervised = getenv("UNDYING_RUN_RECORD");
+    bool supervised = is_supervised();
     if (supervised || is_first_rank())
         fprintf(
             stderr,
             "undying: this library was built for %s, but the program uses another MPI (%s), %s; "
             "build it with --repo_env=MPICC=<that MPI's mpicc>\n",
-            family, path,
-            supervised ? "so it could not survive a death" : "which gets every broadcast");
+            family, path, supervised ? "so it could not survive a death" : "which gets every call");
     if (supervised)
         exit(EXIT_FAILURE);
 }
@@ -123,23 +178,46 @@ static void *open_library(void)
         memcpy(strrchr(path, '/') + 1, name, sizeof name);
         library = dlopen(path, RTLD_NOW);
     }
-    if (library && dlsym(library, rows->wrapper))
+    if (library && dlsym(library, rows->wrapper_name))
         return library;
     const char *why = dlerror();
     fprintf(stderr, "undying: the interposer needs %s beside it: %s\n", name, why ? why : "");
     exit(EXIT_FAILURE);
 }
 
+static void stand_aside(void)
+{
+    for (const struct row *row = rows; row < rows + ROWS; row++) {
+        *row->target = (call *)beneath(row->name);
+        *row->profiling_target = (call *)beneath(row->profiling_name);
+    }
+}
+
+static void interpose(void)
+{
+    void *library = open_library();
+    if (!mpi) /* the linker has dropped it, as the interposer defines all that the program calls */
+        open_mpi();
+    if (!ud_redirect_imports(library, to_mpi) || !ud_redirect_imports(mpi, to_mpi)) {
+        perror("undying: cannot connect the library to the MPI");
+        exit(EXIT_FAILURE);
+    }
+    for (const struct row *row = rows; row < rows + ROWS; row++) {
+        void *wrapper = row->watched && !is_supervised() ? beneath(row->profiling_name)
+                                                         : dlsym(library, row->wrapper_name);
+        void *profiler = later_profiler(row);
+        *row->profiling_target = (call *)wrapper;
+        *row->target = (call *)(profiler ? profiler : wrapper);
+    }
+}
+
 static void load(void)
 {
-    /* In the global scope, the program's MPI comes before the one that the library was linked to.
-     */
-    const char *path = find_mpi();
-    void *mpi = path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL) : NULL;
-    bool fits = !mpi || dlsym(mpi, hallmark);
-    if (!fits)
+    const char *path = open_mpi();
+    if (!mpi || dlsym(mpi, hallmark)) {
+        interpose();
+    } else {
         explain_wrong_mpi(path);
-    void *library = fits ? open_library() : mpi;
-    for (const struct row *row = rows; row->name; row++)
-        *row->target = (call *)dlsym(library, fits ? row->wrapper : row->name);
+        stand_aside();
+    }
 }

@@ -1,0 +1,112 @@
+/* The constructors of communicators. Each gives a new intracommunicator its id. */
+#include "src/pmpi/pass.h"
+
+// NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
+// clang-format off
+
+static int adopted(int error, const MPI_Comm *made)
+{
+    if (!error)
+        ud_comm_adopt(*made);
+    return error;
+}
+
+/* A call that has failed before it reached the MPI leaves no handle undefined. */
+static int or_null(int error, MPI_Comm *made)
+{
+    if (error && made)
+        *made = MPI_COMM_NULL;
+    return error;
+}
+
+/* A duplicate gets its id from the attribute's copy callback, which runs within even a nonblocking
+ * call. Another attribute's callback may duplicate something else meanwhile. */
+#define DUPLICATING(call) \
+    __extension__({ \
+        MPI_Comm outer = ud_expect_duplicate(comm); \
+        int duplicate_error = (call); \
+        ud_expect_duplicate(outer); \
+        duplicate_error; \
+    })
+
+#define WRAPPER(name, parameters, call) \
+    int MPI_##name parameters \
+    { \
+        UD_BEGIN_CALL(); \
+        return or_null(call, made); \
+    }
+
+#define CONSTRUCTOR(name, parameters, arguments) \
+    WRAPPER(name, parameters, UD_LED(UD_MESSAGES, comm, adopted(PMPI_##name arguments, made)))
+#define DUPLICATOR(name, parameters, arguments) \
+    WRAPPER(name, parameters, UD_LED(UD_MESSAGES, comm, DUPLICATING(PMPI_##name arguments)))
+#define STARTED_DUPLICATOR(name, parameters, arguments) \
+    WRAPPER(name, parameters, \
+            UD_STARTED(comm, UD_EVERYONE, request, DUPLICATING(PMPI_##name arguments)))
+
+/* These wait for processes beyond the communicator too, and give intercommunicators. */
+#define CONNECTOR(name, parameters, arguments) \
+    WRAPPER(name, parameters, UD_LED(UD_BULK, comm, PMPI_##name arguments))
+
+DUPLICATOR(Comm_dup, (MPI_Comm comm, MPI_Comm *made), (comm, made))
+DUPLICATOR(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made), (comm, info, made))
+STARTED_DUPLICATOR(Comm_idup, (MPI_Comm comm, MPI_Comm *made, MPI_Request *request),
+                   (comm, made, request))
+
+CONSTRUCTOR(Comm_create, (MPI_Comm comm, MPI_Group group, MPI_Comm *made), (comm, group, made))
+CONSTRUCTOR(Comm_split, (MPI_Comm comm, int color, int key, MPI_Comm *made),
+            (comm, color, key, made))
+CONSTRUCTOR(Comm_split_type, (MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *made),
+            (comm, type, key, info, made))
+CONSTRUCTOR(Intercomm_merge, (MPI_Comm comm, int high, MPI_Comm *made), (comm, high, made))
+CONSTRUCTOR(Cart_create, (MPI_Comm comm, int count, const int sizes[], const int periods[],
+                          int reorder, MPI_Comm *made), (comm, count, sizes, periods, reorder, made))
+CONSTRUCTOR(Cart_sub, (MPI_Comm comm, const int kept[], MPI_Comm *made), (comm, kept, made))
+CONSTRUCTOR(Graph_create, (MPI_Comm comm, int count, const int ends[], const int edges[],
+                           int reorder, MPI_Comm *made), (comm, count, ends, edges, reorder, made))
+CONSTRUCTOR(Dist_graph_create,
+            (MPI_Comm comm, int count, const int sources[], const int degrees[],
+             const int targets[], const int weights[], MPI_Info info, int reorder, MPI_Comm *made),
+            (comm, count, sources, degrees, targets, weights, info, reorder, made))
+CONSTRUCTOR(Dist_graph_create_adjacent,
+            (MPI_Comm comm, int ins, const int sources[], const int in_weights[], int outs,
+             const int targets[], const int out_weights[], MPI_Info info, int reorder,
+             MPI_Comm *made),
+            (comm, ins, sources, in_weights, outs, targets, out_weights, info, reorder, made))
+
+WRAPPER(Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made),
+        UD_UNLESS_REVOKED(comm, UD_GUARDED(UD_MESSAGES, ud_party_of_group(group),
+                                           ud_create_group(comm, group, tag, made))))
+
+CONNECTOR(Intercomm_create, (MPI_Comm comm, int leader, MPI_Comm bridge, int remote_leader, int tag,
+                             MPI_Comm *made), (comm, leader, bridge, remote_leader, tag, made))
+CONNECTOR(Comm_accept, (const char *port, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *made),
+          (port, info, root, comm, made))
+CONNECTOR(Comm_connect, (const char *port, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *made),
+          (port, info, root, comm, made))
+CONNECTOR(Comm_spawn, (const char *command, char *words[], int count, MPI_Info info, int root,
+                       MPI_Comm comm, MPI_Comm *made, int errors[]),
+          (command, words, count, info, root, comm, made, errors))
+CONNECTOR(Comm_spawn_multiple,
+          (int count, char *commands[], char **words[], const int counts[], const MPI_Info infos[],
+           int root, MPI_Comm comm, MPI_Comm *made, int errors[]),
+          (count, commands, words, counts, infos, root, comm, made, errors))
+
+#ifdef MPI_SESSION_NULL
+STARTED_DUPLICATOR(Comm_idup_with_info,
+                   (MPI_Comm comm, MPI_Info info, MPI_Comm *made, MPI_Request *request),
+                   (comm, info, made, request))
+WRAPPER(Comm_create_from_group,
+        (MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler handler, MPI_Comm *made),
+        UD_GUARDED(UD_MESSAGES, ud_party_of_group(group),
+                   PMPI_Comm_create_from_group(group, tag, info, handler, made)))
+WRAPPER(Intercomm_create_from_groups,
+        (MPI_Group group, int leader, MPI_Group remote, int remote_leader, const char *tag,
+         MPI_Info info, MPI_Errhandler handler, MPI_Comm *made),
+        UD_GUARDED(UD_MESSAGES, ud_party_of_group(group),
+                   PMPI_Intercomm_create_from_groups(group, leader, remote, remote_leader, tag,
+                                                     info, handler, made)))
+#endif
+
+// clang-format on
+// NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
