@@ -51,7 +51,8 @@ static bool is_predefined(MPI_Op op)
  * MPI then has its own answer, which is mostly an error. */
 static int find_operator(const struct ud_arguments *arguments, bool blocks, struct ud_task *task)
 {
-    if ((task->combine = ud_kernel_for(arguments->op, arguments->send.type)))
+    if ((task->combine = ud_kernel_for(arguments->op, arguments->send.type)) ||
+        (task->combine = ud_kernel_for_f90(arguments->op, arguments->send.type)))
         return MPI_SUCCESS;
     int commutes = 0;
     if (!blocks || is_predefined(arguments->op) || PMPI_Op_commutative(arguments->op, &commutes))

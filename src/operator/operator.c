@@ -1,7 +1,10 @@
 #include "src/operator/operator.h"
 
+#include <float.h>
 #include <limits.h>
 #include <stdint.h>
+
+#include "src/datatype/contents.h"
 
 /* The groups of types for which the standard defines operators, as sets of those operators. */
 enum group {
@@ -159,5 +162,36 @@ ud_kernel *ud_kernel_for(MPI_Op op, MPI_Datatype type)
     for (size_t i = 0; i < UD_OPERATORS; i++)
         if (operators[i] == op)
             return slot_of(type)->kernels[i];
+    return NULL;
+}
+
+/* Fortran takes the least precise kind that suffices. So of two with 16 bytes, it is a long double
+ * if that has the digits. */
+static bool describe_f90(MPI_Datatype type, int size, struct predefined *entry)
+{
+    struct ud_contents contents;
+    int combiner = ud_contents_read(type, &contents) ? MPI_COMBINER_NAMED : contents.combiner;
+    bool is_complex = combiner == MPI_COMBINER_F90_COMPLEX;
+    bool is_floating = is_complex || combiner == MPI_COMBINER_F90_REAL;
+    bool is_long = is_floating && (size_t)size == (1U + is_complex) * sizeof(long double) &&
+                   *ud_contents_take(&contents, UD_INTEGER, 1) <= LDBL_DIG;
+    ud_contents_free(&contents);
+    if (is_complex)
+        *entry = (struct predefined){type, is_long ? UD_LONG_COMPLEX : UD_COMPLEX, COMPLEX};
+    else if (is_floating)
+        *entry = (struct predefined){type, is_long ? UD_LONG_DOUBLE : UD_REAL, REAL};
+    else
+        *entry = (struct predefined){type, UD_SIGNED_INTEGER, INTEGER};
+    return is_floating || combiner == MPI_COMBINER_F90_INTEGER;
+}
+
+ud_kernel *ud_kernel_for_f90(MPI_Op op, MPI_Datatype type)
+{
+    struct predefined entry;
+    int size;
+    for (enum ud_operator i = 0; i < UD_OPERATORS; i++)
+        if (operators[i] == op && type != MPI_DATATYPE_NULL && !PMPI_Type_size(type, &size) &&
+            describe_f90(type, size, &entry) && entry.group & 1U << i)
+            return ud_find_kernel(i, entry.kind, (size_t)size, ud_best_instructions());
     return NULL;
 }

@@ -20,4 +20,7 @@ static inline void ud_kernels_open(void)
  */
 ud_kernel *ud_kernel_for(MPI_Op op, MPI_Datatype type);
 
+/* The same for a type from MPI_Type_create_f90_*, and NULL for any other. This one asks the MPI. */
+ud_kernel *ud_kernel_for_f90(MPI_Op op, MPI_Datatype type);
+
 #endif

@@ -137,6 +137,24 @@ static void check_lookup(void)
     MPI_Op_free(&own);
 }
 
+static void check_f90(void)
+{
+    MPI_Datatype real, complex, integer;
+    MPI_Type_create_f90_real(12, MPI_UNDEFINED, &real);
+    MPI_Type_create_f90_complex(5, 30, &complex);
+    MPI_Type_create_f90_integer(4, &integer);
+    CHECK(ud_kernel_for_f90(MPI_MAX, real) == ud_kernel_for(MPI_MAX, MPI_DOUBLE));
+    CHECK(ud_kernel_for_f90(MPI_PROD, complex) == ud_kernel_for(MPI_PROD, MPI_C_FLOAT_COMPLEX));
+    CHECK(ud_kernel_for_f90(MPI_MIN, integer) == ud_kernel_for(MPI_MIN, MPI_INT16_T));
+    CHECK(!ud_kernel_for_f90(MPI_MAX, complex) && !ud_kernel_for_f90(MPI_LAND, integer));
+    CHECK(!ud_kernel_for_f90(MPI_SUM, MPI_PACKED) &&
+          !ud_kernel_for_f90(MPI_SUM, MPI_DATATYPE_NULL));
+#ifdef OPEN_MPI /* MPICH has no such kind. */
+    MPI_Type_create_f90_real(18, MPI_UNDEFINED, &real);
+    CHECK(ud_kernel_for_f90(MPI_SUM, real) == ud_kernel_for(MPI_SUM, MPI_LONG_DOUBLE));
+#endif
+}
+
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
@@ -148,6 +166,8 @@ int main(int argc, char **argv)
         check_corners();
     else if (strcmp(argv[1], "lookup") == 0)
         check_lookup();
+    else if (strcmp(argv[1], "f90") == 0)
+        check_f90();
     else
         CHECK(!"a known check");
     return MPI_Finalize();

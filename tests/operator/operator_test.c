@@ -11,3 +11,4 @@
 CHECK(match_a_plain_loop_at_any_alignment_position_and_aliasing, random)
 CHECK(handle_nan_zeros_overflow_and_fortran_truth, corners)
 CHECK(exist_for_exactly_the_pairs_that_mpi_allows, lookup)
+CHECK(exist_for_the_kinds_that_fortran_selects, f90)
