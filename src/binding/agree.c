@@ -48,8 +48,8 @@ int ud_agree(struct ud_comm *comm, uint32_t *flag, uint32_t *deaths)
     if (receipt.fault)
         return ud_receipt_error(&receipt);
     *flag = vote.flag;
-    *deaths = (uint32_t)ud_log_length_for(comm->group, runtime->deaths.log,
-                                          runtime->deaths.absent_count, receipt.missing);
+    *deaths = (uint32_t)ud_log_length_for(comm->group, runtime->member.absent->log.items,
+                                          ud_absent_count(runtime), receipt.missing);
     return MPI_SUCCESS;
 }
 

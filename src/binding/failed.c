@@ -7,16 +7,12 @@ bool ud_is_evicted(void)
 
 bool ud_has_died(uint32_t process)
 {
-    return ud_is_serving() && ud_runtime()->deaths.dead[process];
+    return ud_is_serving() && ud_is_known_dead(ud_runtime(), process);
 }
 
 uint32_t ud_first_dead(void)
 {
-    const struct ud_deaths *deaths = &ud_runtime()->deaths;
-    for (uint32_t i = 0; i < deaths->absent_count; i++)
-        if (ud_has_died(deaths->log[i]))
-            return deaths->log[i];
-    return UD_NOBODY;
+    return ud_dead_first(&ud_runtime()->member.dead);
 }
 
 uint32_t ud_count_failed(const struct ud_group *group)
@@ -34,11 +30,11 @@ void ud_list_failed(const struct ud_group *group, int ranks[])
         if (ud_has_died(ud_member(group, rank)))
             ranks[count++] = (int)rank;
 
-    const struct ud_deaths *deaths = &ud_runtime()->deaths;
+    const struct ud_dead *dead = &ud_runtime()->member.dead;
     for (uint32_t entry = 0, placed = 0; placed < count; entry++) {
         for (uint32_t i = placed; i < count; i++) {
             int rank = ranks[i];
-            if (ud_member(group, (uint32_t)rank) == deaths->log[entry]) {
+            if (ud_member(group, (uint32_t)rank) == dead->log.items[entry]) {
                 ranks[i] = ranks[placed];
                 ranks[placed++] = rank;
                 break;

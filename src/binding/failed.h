@@ -17,7 +17,7 @@ static inline uint32_t ud_known_deaths(void)
 static inline uint32_t ud_troubles(void)
 {
     return ud_known_deaths() +
-           atomic_load_explicit(&ud_runtime()->revocations, memory_order_relaxed);
+           atomic_load_explicit(&ud_runtime()->deaths.revocations, memory_order_relaxed);
 }
 
 bool ud_is_evicted(void);

@@ -65,7 +65,7 @@ static void meet_as_survivors(void)
     ud_receipt_wait(runtime, &parting.receipt);
     if (ud_library.record && !parting.receipt.fault) {
         ud_record_advance(ud_library.record, UD_FINALIZED);
-        runtime->membership.job_ended = true;
+        ud_member_retire(&runtime->member);
     }
     start_parting(lane, UD_SECOND_PARTING, &parting.receipt);
     parting.deadline = ud_now() + ud_library.settings.silence_limit;

@@ -28,7 +28,7 @@ int undying_comm_dead(MPI_Comm comm, int capacity, int ranks[], int *count)
     for (uint32_t rank = 0; rank < state->group->size; rank++) {
         uint32_t process = ud_member(state->group, rank);
         bool dead = process == runtime->self ? runtime->deaths.evicted || runtime->deaths.plays_dead
-                                             : runtime->deaths.absent[process];
+                                             : ud_is_absent(runtime, process);
         if (dead && (*count)++ < capacity)
             ranks[*count - 1] = (int)rank;
     }
@@ -52,10 +52,10 @@ int undying_comm_missing(MPI_Comm comm, int capacity, int ranks[], int *count)
     if (!state)
         return MPI_SUCCESS;
     int *all = malloc((state->missing + 1) * sizeof *all);
-    const struct ud_deaths *deaths = &ud_runtime()->deaths;
+    const struct ud_dead *dead = &ud_runtime()->member.dead;
     for (uint32_t i = 0, found = 0; all && found < state->missing; i++) {
-        uint32_t rank = ud_rank_in_group(state->group, deaths->log[i]);
-        if (rank != UD_NOBODY && deaths->dead[deaths->log[i]])
+        uint32_t rank = ud_rank_in_group(state->group, dead->log.items[i]);
+        if (rank != UD_NOBODY)
             all[found++] = (int)rank;
     }
     ud_leave();
@@ -92,7 +92,7 @@ static int agree_on_survivors(struct ud_comm *state, int *ranks, int *count)
     if (!error && !(all_have_memory && ranks && dead))
         error = MPI_ERR_NO_MEM;
     for (uint32_t i = 0; !error && i < deaths; i++)
-        dead[ud_runtime()->deaths.log[i]] = true;
+        dead[ud_runtime()->member.absent->log.items[i]] = true;
     for (uint32_t rank = 0; !error && rank < state->group->size; rank++)
         if (!dead[ud_member(state->group, rank)])
             ranks[(*count)++] = (int)rank;

@@ -3,8 +3,9 @@
  * tick is due. It does no I/O, reads no clock and has no globals.
  *
  * A process's set of dead only grows, and the sets of all survivors become equal, although frames
- * are lost, repeated or late. Each process talks to O(log P) others: see links.c. News travels as
- * news.c describes, and silence.c evicts those that are stopped or cut off. */
+ * are lost, repeated or late. Each process talks to O(log P) others: see neighbours.c. News travels
+ * as news.c describes. silence.c suspects those that are stopped or cut off, and roll.c evicts
+ * them. */
 #ifndef UNDYING_MEMBER_MEMBER_H
 #define UNDYING_MEMBER_MEMBER_H
 
@@ -74,7 +75,8 @@ struct ud_member_setup {
     ud_time silence_limit; /* 0: nobody is evicted */
 };
 
-/* The host embeds this, reads its fields, and finds itself again with UD_OWNER. */
+/* The host embeds this, reads its fields, and finds itself again with UD_OWNER. It must not move.
+ */
 struct ud_member {
     struct ud_dead dead; /* ended or evicted */
     /* The dead, and the ranks that are known to play dead: whom broadcasts leave out. */
@@ -87,7 +89,8 @@ struct ud_member {
 bool ud_member_open(struct ud_member *member, const struct ud_member_setup *setup);
 void ud_member_close(struct ud_member *member);
 
-/* Takes every frame whose kind is UD_PING or later, also one from a process that is known dead. */
+/* Takes every frame of a kind from UD_PING to UD_NOTED, also one from a process that is known dead.
+ */
 void ud_member_receive(struct ud_member *member, const struct ud_frame *frame, ud_time now);
 
 /* Certain deaths, as the kernel or a supervisor reports them: one batch. Those that are known

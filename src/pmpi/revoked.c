@@ -27,7 +27,7 @@ static uint32_t kept_count;
 
 static uint32_t revocations(void)
 {
-    return atomic_load_explicit(&ud_runtime()->revocations, memory_order_relaxed);
+    return atomic_load_explicit(&ud_runtime()->deaths.revocations, memory_order_relaxed);
 }
 
 static void list_if_revoked(struct ud_runtime *runtime, struct ud_comm *comm)

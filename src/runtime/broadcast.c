@@ -38,7 +38,7 @@ static void take_stray(struct ud_runtime *runtime, const struct ud_frame *frame)
 void ud_broadcasts_receive(struct ud_runtime *runtime, const struct ud_frame *frame)
 {
     const struct ud_header *header = &frame->header;
-    if (runtime->deaths.dead[header->sender] || runtime->deaths.plays_dead)
+    if (ud_is_known_dead(runtime, header->sender) || runtime->deaths.plays_dead)
         return;
     if ((header->kind == UD_PULL || header->kind == UD_CONFLICT) && ud_check_sizes(runtime, frame))
         return;

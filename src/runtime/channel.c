@@ -136,6 +136,6 @@ void ud_channel_send(struct ud_stream *stream, uint32_t to, const struct ud_fram
     struct ud_runtime *runtime = runtime_of(stream);
     if (to == UD_NODE_MATES)
         ud_shm_send(runtime->shm, UD_ALL_MATES, frame);
-    else if (!runtime->deaths.absent[to])
+    else if (!ud_is_absent(runtime, to))
         ud_post(runtime, to, frame);
 }

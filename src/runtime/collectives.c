@@ -15,7 +15,7 @@ static void send(struct ud_collective *collective, uint32_t to, const struct ud_
     uint16_t mate = to == UD_NODE_MATES ? UD_ALL_MATES : runtime->mate_of[to];
     if (mate != UD_NO_MATE && frame->header.kind == UD_PART)
         ud_shm_write(runtime->shm, mate, frame);
-    else if (!runtime->deaths.dead[to])
+    else if (!ud_is_known_dead(runtime, to))
         ud_post(runtime, to, frame);
 }
 
@@ -71,7 +71,7 @@ void ud_collectives_close(struct ud_runtime *runtime)
 
 void ud_collectives_receive(struct ud_runtime *runtime, const struct ud_frame *frame)
 {
-    if (runtime->deaths.dead_count && runtime->deaths.dead[frame->header.sender])
+    if (ud_is_known_dead(runtime, frame->header.sender))
         return;
     if (runtime->deaths.plays_dead && frame->header.request == UD_AGREEMENT_LANE)
         return;
@@ -94,7 +94,7 @@ int ud_collectives_sources(const struct ud_runtime *runtime, uint16_t *mates, in
 
 static bool is_dead(const void *runtime, uint32_t process)
 {
-    return ((const struct ud_runtime *)runtime)->deaths.dead[process];
+    return ud_is_known_dead(runtime, process);
 }
 
 /* NULL if out of memory. */
@@ -177,7 +177,7 @@ static void replan(struct ud_runtime *runtime, struct ud_comm *comm)
 void ud_collectives_replan(struct ud_runtime *runtime)
 {
     struct ud_collectives *collectives = &runtime->collectives;
-    collectives->collective.job_view = runtime->deaths.dead_view;
+    collectives->collective.job_view = runtime->member.dead.view;
     bool all_go_on = !runtime->deaths.evicted;
     for (struct ud_crew *crew = LIST_FIRST(&collectives->crews), *next = NULL; crew; crew = next) {
         struct ud_group *group = crew->group;

@@ -36,7 +36,7 @@ struct ud_comm {
 
     LIST_HEAD(, ud_comm_lane) lanes;
     struct ud_lane *own_lanes[UD_FIRST_REQUEST_LANE]; /* made on first use */
-    bool revoked;
+    bool revoked; /* membership keeps this up to date while the communicator is in use */
     bool has_own_mode, goes_on; /* from the info key undying_on_death */
     uint32_t missing;           /* as in the last successful operation's receipt */
 };

@@ -15,18 +15,34 @@ void ud_protocols_close(struct ud_runtime *runtime)
     ud_membership_close(runtime);
 }
 
-/* Grows whenever a process becomes absent or dead, or this one is evicted. */
-static uint32_t losses(const struct ud_runtime *runtime)
+/* What membership has found so far. The other protocols follow when it has changed. */
+struct findings {
+    uint32_t losses; /* grows whenever a process becomes absent or dead, or this one is evicted */
+    uint32_t revocations;
+};
+
+static struct findings findings(const struct ud_runtime *runtime)
 {
-    return runtime->deaths.absent_count + runtime->deaths.dead_count;
+    return (struct findings){ud_absent_count(runtime) + runtime->deaths.dead_count,
+                             runtime->deaths.revocations};
 }
 
-static void replan_if_changed(struct ud_runtime *runtime, uint32_t losses_before)
+static void fail_if_revoked(struct ud_runtime *runtime, struct ud_comm *comm)
 {
-    if (losses(runtime) == losses_before)
-        return;
-    ud_collectives_replan(runtime);
-    ud_for_all_comms(runtime, ud_broadcasts_replan);
+    (void)runtime;
+    if (comm->revoked)
+        ud_collectives_revoke(comm);
+}
+
+static void follow_membership(struct ud_runtime *runtime, struct findings before)
+{
+    struct findings after = findings(runtime);
+    if (after.revocations != before.revocations)
+        ud_for_all_comms(runtime, fail_if_revoked);
+    if (after.losses != before.losses) {
+        ud_collectives_replan(runtime);
+        ud_for_all_comms(runtime, ud_broadcasts_replan);
+    }
 }
 
 void ud_dispatch(struct ud_runtime *runtime, const struct ud_frame *frame)
@@ -44,9 +60,16 @@ void ud_dispatch(struct ud_runtime *runtime, const struct ud_frame *frame)
             runtime->hooks.waiting(&frame->header);
         return;
     }
-    uint32_t before = losses(runtime);
-    ud_membership_receive(runtime, &frame->header);
-    replan_if_changed(runtime, before);
+    struct findings before = findings(runtime);
+    ud_membership_receive(runtime, frame);
+    follow_membership(runtime, before);
+}
+
+void ud_revoke(struct ud_runtime *runtime, uint64_t communicator)
+{
+    struct findings before = findings(runtime);
+    ud_member_revoke(&runtime->member, communicator, ud_now());
+    follow_membership(runtime, before);
 }
 
 void ud_deliver(void *runtime, const struct ud_frame *frame)
@@ -57,13 +80,13 @@ void ud_deliver(void *runtime, const struct ud_frame *frame)
 void ud_dispatch_tick(struct ud_runtime *runtime, ud_time now)
 {
     /* A longer gap means that this process was stopped, which must not count against others. */
-    ud_time longest = runtime->silence_limit / UD_PINGS_PER_LIMIT;
+    ud_time longest = runtime->silence_limit / 8;
     ud_time elapsed = now - runtime->last_tick < longest ? now - runtime->last_tick : longest;
     runtime->last_tick = now;
 
-    uint32_t before = losses(runtime);
-    ud_membership_tick(runtime, now, elapsed);
-    replan_if_changed(runtime, before);
+    struct findings before = findings(runtime);
+    ud_membership_tick(runtime, now);
+    follow_membership(runtime, before);
     ud_engine_tick(&runtime->broadcasts.engine, now);
     ud_collective_tick(&runtime->collectives.collective, now);
     if (runtime->hooks.tick)

@@ -18,6 +18,9 @@ void ud_deliver(void *runtime, const struct ud_frame *frame);
 
 void ud_dispatch_tick(struct ud_runtime *runtime, ud_time now);
 
+/* Revokes the communicator with that id, here and on all other processes. */
+void ud_revoke(struct ud_runtime *runtime, uint64_t communicator);
+
 /* Closes the communicators that the application has freed. */
 void ud_close_retired_comms(struct ud_runtime *runtime);
 

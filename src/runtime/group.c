@@ -40,7 +40,7 @@ bool ud_is_on_one_node(const struct ud_runtime *runtime, const struct ud_group *
 
 static bool is_absent(const void *runtime, uint32_t process)
 {
-    return ((const struct ud_runtime *)runtime)->deaths.absent[process];
+    return ud_is_absent(runtime, process);
 }
 
 /* A group of all processes in their order uses the node's copy. */
@@ -56,7 +56,7 @@ const struct ud_roster *ud_group_roster(struct ud_runtime *runtime, struct ud_gr
 {
     if (!group->roster && (group->roster = ud_first_roster(runtime, group)))
         group->nodes = ud_roster_nodes(group->roster);
-    uint32_t absent_count = runtime->deaths.absent_count;
+    uint32_t absent_count = ud_absent_count(runtime);
     if (!group->roster || group->absent_seen == absent_count)
         return group->roster;
 

@@ -9,7 +9,7 @@ static void answer_pull(struct ud_runtime *runtime, const struct ud_comm *comm, 
     const struct ud_channel *channel = ud_channel_for(runtime, pull);
     const struct ud_stream *stream = channel ? &channel->stream : NULL;
     if ((int32_t)(comm->turns[root] - pull->turn) <= 0 || runtime->deaths.evicted ||
-        runtime->deaths.absent[ud_member(comm->group, root)] ||
+        ud_is_absent(runtime, ud_member(comm->group, root)) ||
         (stream && (stream->current || ud_before(pull->position, stream->received))))
         return;
     struct ud_header reply = *pull;

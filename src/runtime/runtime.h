@@ -82,8 +82,8 @@ struct ud_runtime {
     uint32_t starved_checks; /* in a row that have found the link short of something */
     ud_time flush_stalled;   /* since when no frame has left the link, or 0 */
 
-    _Atomic uint32_t revocations; /* how many this process knows of; may be read without the lock */
     struct ud_deaths deaths;
+    struct ud_member member;
     struct ud_broadcasts broadcasts;
     struct ud_collectives collectives;
     struct ud_comms comms;
@@ -103,6 +103,23 @@ struct ud_runtime {
 static inline bool ud_runtime_is_serving(const struct ud_runtime *runtime)
 {
     return atomic_load_explicit(&runtime->serving, memory_order_acquire);
+}
+
+/* Really dead, or evicted. Never true of this process itself. */
+static inline bool ud_is_known_dead(const struct ud_runtime *runtime, uint32_t process)
+{
+    return ud_dead_has(&runtime->member.dead, process);
+}
+
+/* Dead, or known to play dead. */
+static inline bool ud_is_absent(const struct ud_runtime *runtime, uint32_t process)
+{
+    return ud_dead_has(runtime->member.absent, process);
+}
+
+static inline uint32_t ud_absent_count(const struct ud_runtime *runtime)
+{
+    return (uint32_t)runtime->member.absent->log.count;
 }
 
 #pragma GCC visibility pop

@@ -117,13 +117,3 @@ void ud_shm_evict(struct ud_shm *shm, uint16_t mate)
 {
     atomic_store_explicit(&home_of(shm, mate)->evicted, true, memory_order_relaxed);
 }
-
-void ud_shm_beat(struct ud_shm *shm)
-{
-    atomic_fetch_add_explicit(&shm->home->pulse, 1, memory_order_relaxed);
-}
-
-uint32_t ud_shm_pulse(const struct ud_shm *shm, uint16_t mate)
-{
-    return atomic_load_explicit(&home_of(shm, mate)->pulse, memory_order_relaxed);
-}

@@ -36,7 +36,7 @@ struct home {
     alignas(2 * LINE) pthread_mutex_t life;
     atomic_bool evicted;
     uint64_t proof;
-    _Atomic uint32_t mailboxes_used, pulse;
+    _Atomic uint32_t mailboxes_used;
     /* For each part of the ring, the number of the section that it holds now. */
     alignas(2 * LINE) _Atomic uint64_t seals[SECTIONS];
     /* A mate that sends to this one alone sets its bell, and then `rung`. Several mates share a

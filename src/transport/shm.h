@@ -89,8 +89,4 @@ static inline bool ud_shm_is_dead(const struct ud_shm *shm, uint16_t mate)
     return ud_shm_has_ended(shm, mate) || ud_shm_is_evicted(shm, mate);
 }
 
-/* A sign of life that no lap can lose: a mate's pulse changes whenever it beats. */
-void ud_shm_beat(struct ud_shm *shm);
-uint32_t ud_shm_pulse(const struct ud_shm *shm, uint16_t mate);
-
 #endif

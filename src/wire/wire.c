@@ -4,10 +4,11 @@
 
 const char *ud_kind_name(enum ud_kind kind)
 {
-    static const char *const names[] = {"data",    "notice", "pull",     "ack",   "probe", "stable",
-                                        "unknown", "passed", "conflict", "part",  "want",  "sent",
-                                        "taken",   "remind", "outcome",  "absent"};
-    return kind <= UD_ABSENT ? names[kind] : "membership";
+    static const char *const names[] = {
+        "data",    "notice",   "pull", "ack",  "probe",    "stable", "unknown",
+        "passed",  "conflict", "part", "want", "sent",     "taken",  "remind",
+        "outcome", "absent",   "ping", "pong", "farewell", "news",   "noted"};
+    return kind < sizeof names / sizeof *names ? names[kind] : "other";
 }
 
 bool ud_decode(const void *packet, size_t size, uint64_t job_key, uint32_t processes,

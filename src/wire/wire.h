@@ -45,15 +45,11 @@ enum ud_kind {
     UD_ABSENT,  /* the sender has not started the operation, or is long past it */
 
     /* Membership. */
-    UD_PING,
-    UD_PONG,
-    UD_SIGNED,
-    UD_NEWS,
-    UD_NOTED,
-    UD_DEATH,
-    UD_VOTE,
-    UD_CALL,
-    UD_DECISION,
+    UD_PING,     /* carries the sender's roll call, and asks for the receiver's */
+    UD_PONG,     /* the answer */
+    UD_FAREWELL, /* the sender has left the job */
+    UD_NEWS,     /* deaths and revocations */
+    UD_NOTED,    /* that news has come */
 
     UD_WAITING, /* the sender and all below it sit in blocking calls: see member/standstill.h */
     UD_KINDS,
