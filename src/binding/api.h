@@ -8,8 +8,6 @@
  * communicator its id. Does nothing later on. */
 __attribute__((visibility("hidden"))) int ud_introduce(MPI_Comm comm);
 
-enum ud_form { UD_BLOCKING, UD_NONBLOCKING, UD_PERSISTENT };
-
 /* passing.c. Makes the MPI's own call. A broadcast's buffer is its `send` side. */
 __attribute__((visibility("hidden"))) int ud_pass_to_mpi(enum ud_form form,
                                                          const struct ud_arguments *arguments,

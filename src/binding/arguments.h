@@ -1,4 +1,4 @@
-/* The barrier, the reductions and the gathers as MPI calls: one description of each, from which
+/* The collectives as MPI calls: one description of each, from which
  * both the interposer's wrappers and the C API are made. */
 #ifndef UNDYING_BINDING_ARGUMENTS_H
 #define UNDYING_BINDING_ARGUMENTS_H
@@ -7,6 +7,8 @@
 
 #include "src/base/base.h"
 #include "src/plan/operation.h"
+
+enum ud_form { UD_BLOCKING, UD_NONBLOCKING, UD_PERSISTENT };
 
 struct ud_side {
     const void *buffer;
@@ -47,6 +49,10 @@ struct ud_arguments {
     X(Barrier, Ibarrier, barrier, (MPI_Comm comm), (comm), (UD_BARRIER, .comm = comm))
 
 #define UD_COUNTED_CALLS(X, Count, Index) \
+    X(Bcast, Ibcast, bcast, \
+      (void *buffer, Count count, MPI_Datatype type, int root, MPI_Comm comm), \
+      (buffer, count, type, root, comm), \
+      (UD_BCAST, {buffer, count, type}, .comm = comm, .root = root)) \
     X(Reduce, Ireduce, reduce, (UD_REDUCES(Count), int root, MPI_Comm comm), \
       (sendbuf, recvbuf, count, datatype, op, root, comm), \
       (UD_REDUCE, UD_BOTH_SIDES, comm, root, .op = op)) \

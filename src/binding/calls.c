@@ -2,26 +2,12 @@
 #include "src/binding/api.h"
 #include "src/binding/operations.h"
 
-static inline int serve(enum ud_form form, const struct ud_arguments *arguments, MPI_Info info,
-                        undying_request *request)
-{
-    if (arguments->operation != UD_BCAST)
-        return form == UD_BLOCKING      ? ud_operate(arguments)
-               : form == UD_NONBLOCKING ? ud_ioperate(arguments, request)
-                                        : ud_operate_init(arguments, info, request);
-    struct ud_call call = {(void *)arguments->send.buffer, arguments->send.count,
-                           arguments->send.type, arguments->root, arguments->comm};
-    return form == UD_BLOCKING      ? ud_bcast(&call)
-           : form == UD_NONBLOCKING ? ud_ibcast(&call, request)
-                                    : ud_bcast_init(&call, info, NULL, request);
-}
-
 /* The library may only lack its set-up, or the communicator its id. */
 static int serve_first(enum ud_form form, const struct ud_arguments *arguments, MPI_Info info,
                        undying_request *request)
 {
     int error = ud_introduce(arguments->comm);
-    if (error || (error = serve(form, arguments, info, request)) != UD_PASS)
+    if (error || (error = ud_serve(form, arguments, info, request)) != UD_PASS)
         return error;
     return ud_pass_to_mpi(form, arguments, info, request);
 }
@@ -32,7 +18,7 @@ static inline __attribute__((always_inline)) int call(enum ud_form form,
 {
     if (form != UD_BLOCKING && !request)
         return ud_raise(arguments->comm, MPI_ERR_ARG);
-    int error = serve(form, arguments, info, request);
+    int error = ud_serve(form, arguments, info, request);
     if (error == UD_PASS)
         error = serve_first(form, arguments, info, request);
     if (error && form != UD_BLOCKING)
@@ -60,8 +46,5 @@ static inline __attribute__((always_inline)) int call(enum ud_form form,
         return call(UD_PERSISTENT, &(struct ud_arguments){UD_BARE fields}, info, request);         \
     }
 
-FORMS(Bcast, Ibcast, bcast,
-      (void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm), (),
-      (UD_BCAST, {buffer, count, type}, .comm = comm, .root = root))
 UD_BARRIER_CALL(FORMS)
 UD_COUNTED_CALLS(FORMS, MPI_Count, MPI_Aint)

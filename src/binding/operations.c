@@ -5,6 +5,9 @@
 #include "src/datatype/layout.h"
 #include "src/runtime/receipt.h"
 
+/* Dozens of wrappers call each of these, and a copy in every one would gain nothing. */
+#define ONCE __attribute__((noinline))
+
 /* Without the thread, a rank that has left an operation could not answer for it. Over the MPI's own
  * messages, the MPI's collectives are as good, and may use the network's switches. */
 static bool can_serve(struct ud_group *group)
@@ -89,12 +92,12 @@ static inline int operate(const struct ud_arguments *arguments, bool is_applicat
     return receipt.fault ? ud_raise(arguments->comm, ud_receipt_error(&receipt)) : MPI_SUCCESS;
 }
 
-int ud_operate(const struct ud_arguments *arguments)
+ONCE int ud_operate(const struct ud_arguments *arguments)
 {
     return operate(arguments, true);
 }
 
-int ud_meet(MPI_Comm handle)
+ONCE int ud_meet(MPI_Comm handle)
 {
     return operate(&(struct ud_arguments){UD_BARRIER, .comm = handle}, false);
 }
@@ -116,7 +119,7 @@ static inline struct undying_request *request_for(struct ud_comm *comm, struct u
     return request;
 }
 
-int ud_ioperate(const struct ud_arguments *arguments, struct undying_request **made)
+ONCE int ud_ioperate(const struct ud_arguments *arguments, struct undying_request **made)
 {
     struct ud_comm *comm = comm_to_serve(arguments->comm);
     struct ud_task task;
@@ -162,8 +165,8 @@ static void leave_refused(struct ud_lane *lane)
         ud_lane_fail(lane, UD_TRUNCATED);
 }
 
-int ud_operate_init(const struct ud_arguments *arguments, MPI_Info info,
-                    struct undying_request **made)
+ONCE int ud_operate_init(const struct ud_arguments *arguments, MPI_Info info,
+                         struct undying_request **made)
 {
     struct ud_runtime *runtime = ud_runtime();
     struct ud_comm *comm = comm_to_serve(arguments->comm);

@@ -12,6 +12,23 @@ int ud_ioperate(const struct ud_arguments *arguments, struct undying_request **m
 int ud_operate_init(const struct ud_arguments *arguments, MPI_Info info,
                     struct undying_request **made);
 
+/* Any of those, or a broadcast, whose buffer is its `send` side. */
+static inline __attribute__((always_inline)) int ud_serve(enum ud_form form,
+                                                          const struct ud_arguments *arguments,
+                                                          MPI_Info info,
+                                                          struct undying_request **request)
+{
+    if (arguments->operation != UD_BCAST)
+        return form == UD_BLOCKING      ? ud_operate(arguments)
+               : form == UD_NONBLOCKING ? ud_ioperate(arguments, request)
+                                        : ud_operate_init(arguments, info, request);
+    struct ud_call call = {(void *)arguments->send.buffer, arguments->send.count,
+                           arguments->send.type, arguments->root, arguments->comm};
+    return form == UD_BLOCKING      ? ud_bcast(&call)
+           : form == UD_NONBLOCKING ? ud_ibcast(&call, request)
+                                    : ud_bcast_init(&call, info, NULL, request);
+}
+
 /* A barrier that fails at a death in either mode, and that no statistics count. */
 int ud_meet(MPI_Comm handle);
 

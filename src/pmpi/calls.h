@@ -35,6 +35,11 @@
     UD_SINCE_ALMOST_4(UD_COUNTED(X, blocking##_init))
 
 #define UD_SERVED_COLLECTIVES(X) \
+    X(Barrier) X(Ibarrier) UD_SINCE_ALMOST_4(X(Barrier_init)) \
+    UD_FORMS(X, Reduce, Ireduce) UD_FORMS(X, Allreduce, Iallreduce) \
+    UD_FORMS(X, Gather, Igather) UD_FORMS(X, Gatherv, Igatherv) \
+    UD_FORMS(X, Scatter, Iscatter) UD_FORMS(X, Scatterv, Iscatterv) \
+    UD_FORMS(X, Allgather, Iallgather) UD_FORMS(X, Allgatherv, Iallgatherv) \
     UD_FORMS(X, Bcast, Ibcast)
 
 #define UD_CALLS(X) \
@@ -50,11 +55,6 @@
     UD_SINCE_ALMOST_4(X(Session_finalize) X(Comm_idup_with_info))
 
 #define UD_WATCHED_COLLECTIVES(X) \
-    X(Barrier) X(Ibarrier) UD_SINCE_ALMOST_4(X(Barrier_init)) \
-    UD_FORMS(X, Reduce, Ireduce) UD_FORMS(X, Allreduce, Iallreduce) \
-    UD_FORMS(X, Gather, Igather) UD_FORMS(X, Gatherv, Igatherv) \
-    UD_FORMS(X, Scatter, Iscatter) UD_FORMS(X, Scatterv, Iscatterv) \
-    UD_FORMS(X, Allgather, Iallgather) UD_FORMS(X, Allgatherv, Iallgatherv) \
     UD_FORMS(X, Alltoall, Ialltoall) UD_FORMS(X, Alltoallv, Ialltoallv) \
     UD_FORMS(X, Alltoallw, Ialltoallw) UD_FORMS(X, Scan, Iscan) UD_FORMS(X, Exscan, Iexscan) \
     UD_FORMS(X, Reduce_scatter, Ireduce_scatter) \

@@ -48,12 +48,6 @@
 #define RECEIVE_V to, received, received_at, received_type
 
 #define EXCHANGE(Count) (SENDS(Count), RECEIVES(Count), MPI_Comm comm), (SEND, RECEIVE, comm)
-#define ROOTED(Count) \
-    (SENDS(Count), RECEIVES(Count), int root, MPI_Comm comm), (SEND, RECEIVE, root, comm)
-#define GATHER_V(Count, Index) \
-    (SENDS(Count), RECEIVES_V(Count, Index), int root, MPI_Comm comm), (SEND, RECEIVE_V, root, comm)
-#define SCATTER_V(Count, Index) \
-    (SENDS_V(Count, Index), RECEIVES(Count), int root, MPI_Comm comm), (SEND_V, RECEIVE, root, comm)
 #define ALLGATHER_V(Count, Index) \
     (SENDS(Count), RECEIVES_V(Count, Index), MPI_Comm comm), (SEND, RECEIVE_V, comm)
 #define ALLTOALL_V(Count, Index) \
@@ -62,19 +56,8 @@
 #define REDUCTION(Counts) \
     (const void *from, void *to, Counts count, MPI_Datatype type, MPI_Op op, MPI_Comm comm), \
     (from, to, count, type, op, comm)
-#define REDUCE(Count) \
-    (const void *from, void *to, Count count, MPI_Datatype type, MPI_Op op, int root, \
-     MPI_Comm comm), (from, to, count, type, op, root, comm)
 
 #define COLLECTIVES(c, Count, Index) \
-    WHOLE(Reduce, Ireduce, c, REDUCE(Count)) \
-    WHOLE(Allreduce, Iallreduce, c, REDUCTION(Count)) \
-    WHOLE(Gather, Igather, c, ROOTED(Count)) \
-    WHOLE(Gatherv, Igatherv, c, GATHER_V(Count, Index)) \
-    WHOLE(Scatter, Iscatter, c, ROOTED(Count)) \
-    WHOLE(Scatterv, Iscatterv, c, SCATTER_V(Count, Index)) \
-    WHOLE(Allgather, Iallgather, c, EXCHANGE(Count)) \
-    WHOLE(Allgatherv, Iallgatherv, c, ALLGATHER_V(Count, Index)) \
     WHOLE(Alltoall, Ialltoall, c, EXCHANGE(Count)) \
     WHOLE(Alltoallv, Ialltoallv, c, ALLTOALL_V(Count, Index)) \
     WHOLE(Alltoallw, Ialltoallw, c, ALLTOALL_W(Count, Index)) \
@@ -88,7 +71,6 @@
     NEIGHBOURLY(Neighbor_alltoallv, Ineighbor_alltoallv, c, ALLTOALL_V(Count, Index)) \
     NEIGHBOURLY(Neighbor_alltoallw, Ineighbor_alltoallw, c, ALLTOALL_W(Count, MPI_Aint))
 
-WHOLE(Barrier, Ibarrier, , (MPI_Comm comm), (comm))
 COLLECTIVES(, int, int)
 UD_SINCE_4_0(COLLECTIVES(_c, MPI_Count, MPI_Aint))
 

@@ -49,6 +49,24 @@ int ud_new_stand_in(MPI_Request *handle, MPI_Request *copy);
 /* Gives a request its token. Returns an error class. */
 int ud_mint_token(struct undying_request *request);
 
+/* Gives the application the handle of a request that a call has made, unless that has ended with
+ * `error`. Returns an error that has been raised. */
+static inline int ud_hand_out(int error, struct undying_request *request, MPI_Comm comm,
+                              MPI_Request *handle)
+{
+    if (!error && request->token == MPI_REQUEST_NULL && (error = ud_mint_token(request))) {
+        if (request->active) { /* it has been started, and nothing could end it later */
+            ud_wait(request);
+            ud_complete(request, &comm);
+        } else {
+            ud_free(request);
+        }
+        ud_raise(comm, error);
+    }
+    *handle = error ? MPI_REQUEST_NULL : request->token;
+    return error;
+}
+
 #pragma GCC visibility pop
 
 #endif
