@@ -12,7 +12,7 @@ root=$work/debian/undying
 # The libraries go to /usr/lib, not to a multiarch directory: the command looks in ../lib.
 DESTDIR=$root "$(dirname "$0")/install.sh" "$2" /usr >/dev/null
 cd "$work"
-binaries=("$root"/usr/bin/undying "$root"/usr/lib/lib*.so.*.*)
+binaries=("$root"/usr/bin/undying{,-mpi} "$root"/usr/lib/lib*.so.*.*)
 strip --strip-unneeded "${binaries[@]}"
 gzip -9nr "$root/usr/share/man"
 version=$(sed -n 's/^Version: //p' "$root/usr/lib/pkgconfig/undying.pc")

@@ -11,7 +11,7 @@ version=$(sed -n 's/^#define UNDYING_VERSION "\(.*\)"$/\1/p' "$header")
 tree=$(mktemp -d)
 trap 'rm -rf "$tree"' EXIT
 mkdir -p "$tree"/{bin,include,lib/{pkgconfig,cmake/undying},share/man/man{1,3}}
-cp "$command" "$tree/bin"
+cp "$command" "$command-mpi" "$tree/bin"
 cp "$header" "$tree/include"
 
 for library in "${libraries[@]}"; do

@@ -33,6 +33,13 @@ void *ud_need(void *pointer)
     return pointer;
 }
 
+int ud_finish_output(int status)
+{
+    if (fflush(stdout) || ferror(stdout))
+        ud_die(EXIT_FAILURE, "cannot write the output");
+    return status;
+}
+
 static bool takes(const struct ud_usage *usage, const char *setting)
 {
     for (const char *const *name = usage->settings; name && *name; name++)

@@ -36,6 +36,9 @@ int ud_own_values(const struct ud_usage *usage, const char *word, const char *ne
 /* Prints "undying: ..." and exits with `status`. */
 _Noreturn void ud_die(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Returns `status`, or exits if the standard output could not be written. */
+int ud_finish_output(int status);
+
 /* Returns `pointer`, or exits if it is NULL. */
 void *ud_need(void *pointer);
 

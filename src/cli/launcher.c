@@ -3,19 +3,13 @@
 #include <mpi.h>
 #include <string.h>
 
-static const struct ud_mpi *own_mpi(void)
-{
-#ifdef OPEN_MPI
-    static const struct ud_mpi mpi = {UD_OPEN_MPI, UD_MPIEXEC, true};
+#if defined OPEN_MPI
+static const struct ud_mpi own_mpi = {UD_OPEN_MPI, UD_MPIEXEC, .needs_pmix = true};
+#elif defined UD_MPICH_WITH_PMIX
+static const struct ud_mpi own_mpi = {UD_HYDRA, UD_MPIEXEC, .needs_pmix = true};
 #else
-    /* MPICH's version text holds the options that it was configured with. */
-    static struct ud_mpi mpi = {UD_HYDRA, UD_MPIEXEC, false};
-    char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
-    MPI_Get_library_version(version, &(int){0});
-    mpi.needs_pmix = strstr(version, "--with-pmix") || strstr(version, "--with-pmi=pmix");
+static const struct ud_mpi own_mpi = {UD_HYDRA, UD_MPIEXEC, .needs_pmix = false};
 #endif
-    return &mpi;
-}
 
 /* Single letters are the launcher's: to srun, -o is the file for the output. */
 static int own_values(const void *usage, const char *option, const char *next)
@@ -42,7 +36,7 @@ static const char *launcher_among(char *const *words)
 static bool read_line(const struct ud_usage *usage, char **argv, const char *wish,
                       struct ud_launch *launch)
 {
-    *launch = (struct ud_launch){own_mpi(), .line = {.own_values = own_values, .context = usage}};
+    *launch = (struct ud_launch){&own_mpi, .line = {.own_values = own_values, .context = usage}};
     ud_words_add(&launch->line.own, "%s", argv[0]);
     ud_choose_launcher(launch, wish, argv + 1);
     return ud_line_read(&launch->line, argv + 1);

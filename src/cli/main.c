@@ -1,9 +1,23 @@
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "src/cli/cli.h"
 #include "src/cli/commands.h"
+#include "src/cli/launcher.h"
 #include "undying.h"
+
+/* To undying-mpi, which is installed beside this program. */
+static int hand_over(int argc, char **argv)
+{
+    struct ud_words command = {0};
+    char *own = ud_own_path();
+    ud_words_add(&command, "%s-mpi", own);
+    free(own);
+    for (int i = 0; i < argc; i++)
+        ud_words_add(&command, "%s", argv[i]);
+    execv(*command.items, command.items);
+    ud_die(EXIT_FAILURE, "cannot run %s: %m", *command.items);
+}
 
 static const struct command {
     const char *name;
@@ -12,15 +26,14 @@ static const struct command {
     bool starts_library; /* which then warns of unknown variables itself, on one rank */
 } commands[] = {
     {"run", ud_run_command, "run an MPI program that survives dead ranks", true},
-    {"bench", ud_bench_command, "time each operation, served and passed to the MPI", true},
-    {"ping", ud_ping_command, "check every rank and measure the network", true},
-    {"wireup", ud_wireup_command, "time a job from its launch to its first message", true},
+    {"bench", hand_over, "time each operation, served and passed to the MPI", true},
+    {"ping", hand_over, "check every rank and measure the network", true},
+    {"wireup", hand_over, "time a job from its launch to its first message", true},
     {"sim", ud_sim_command, "simulate broadcasts, or test the protocol", false},
     {"plan", ud_plan_command, "print a broadcast's schedule", false},
     {"map", ud_map_command, "place an application's tasks on cores by load and traffic", false},
     {"options", ud_options_command, "list the settings", false},
     {"supervise", ud_supervise_command, NULL, true},
-    {"wireup-rank", ud_wireup_rank_command, NULL, true},
 };
 enum { COMMANDS = sizeof commands / sizeof *commands };
 
@@ -57,8 +70,5 @@ int main(int argc, char **argv)
         print_usage(stderr);
         return UD_EXIT_USAGE;
     }
-    int status = dispatch(argc - 1, argv + 1);
-    if (fflush(stdout) || ferror(stdout))
-        ud_die(EXIT_FAILURE, "cannot write the output");
-    return status;
+    return ud_finish_output(dispatch(argc - 1, argv + 1));
 }

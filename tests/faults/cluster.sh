@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs `undying run ARGUMENT...` on three hosts of two ranks: network namespaces on a bridge, all
 # inside a namespace of their own. `$0 cut HOST` drops all of a host's traffic but the launcher's,
-# and `$0 crash HOST` kills all its processes at once.
+# `$0 unplug HOST` drops that too, and `$0 crash HOST` kills all its processes at once.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 net=10.99.0
@@ -15,6 +15,7 @@ table ip cut {
 }
 END
     ;;
+unplug) exec ip -n "$2" link set eth0 down ;;
 crash)
     mapfile -t victims < <(ip netns pids "$2" | grep -vx $$)
     kill -STOP "${victims[@]}" 2>/dev/null || true # some were only there to make the list

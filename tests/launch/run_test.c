@@ -129,6 +129,12 @@ Test(run, gives_single_letters_to_the_launcher_and_later_words_to_the_program)
     expect_that(result, result->status == 0 && occurrences(result, "--mpiexec srun\n"));
 }
 
+Test(run, does_not_spend_time_on_loading_the_mpi)
+{
+    const struct result *result = run_shell(10, "ldd " UNDYING);
+    expect_that(result, occurrences(result, "libc.so") && !occurrences(result, "libmpi"));
+}
+
 Test(kill, takes_the_ranks_that_it_names_or_draws)
 {
     const struct result *result =

@@ -63,6 +63,9 @@ def _mpi(ctx):
     prefix, _, suffix = mpicc.rpartition("mpicc")
     facts = {tool.upper(): prefix + tool + suffix for tool in ["mpicc", "mpicxx", "mpifort", "mpiexec"]}
     facts.update(MPI_INCLUDES = _values(flags, "-I"), MPI_LIBS = _link_flags(flags))
+
+    # Hydra tells how MPICH was configured.
+    facts["MPICH_WITH_PMIX"] = "--with-pmix" in ctx.execute([facts["MPIEXEC"], "-info"]).stdout
     ctx.file("paths.bzl", "".join(["%s = %r\n" % fact for fact in facts.items()]))
 
 _mpi_repository = repository_rule(implementation = _mpi, environ = ["MPICC"], local = True)
