@@ -72,7 +72,7 @@ Test(ofi, a_payload_without_a_seal_is_copied_when_it_has_to_wait)
     char byte = 0;
     struct ud_frame frame = {sound, {&byte}};
     frame.header.length = 1;
-    for (byte = 1; byte <= SENT; byte++)
+    while (byte++ < SENT)
         ud_link_send(links[0], 1, &frame);
     cr_assert_gt(links[0]->unsent, 0);
     while (delivered < SENT)
