@@ -56,16 +56,16 @@ static int count_connections(long first_port, long last_port)
 
 static void connections(void)
 {
-    for (int i = 0; i < 10; i++)
-        broadcast_from(0);
-    pause_for(0.1);
+    /* No broadcast comes before this, since a late one has ranks ask others for repair. */
+    pause_for(0.2);
     printf("rank %d holds %d connections\n", rank,
            count_connections(argument("first_port", 0), argument("last_port", 0)));
-    MPI_Request all_have_counted = MPI_REQUEST_NULL; /* the MPI's own barrier */
+    MPI_Request all_have_counted = MPI_REQUEST_NULL;
     MPI_Comm twin = MPI_COMM_NULL;
     MPI_Comm_idup(MPI_COMM_WORLD, &twin, &all_have_counted);
     MPI_Wait(&all_have_counted, MPI_STATUS_IGNORE); // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)
     MPI_Comm_free(&twin);
+    rotate();
 }
 
 int main(int argc, char **argv)

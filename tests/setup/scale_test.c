@@ -79,7 +79,7 @@ Test(memory, of_a_process_does_not_grow_with_the_job)
     ud_offers_free(offers);
     cr_log_info("%zu bytes at 4,096 processes, %zu at 65,536; a node's tables %zu and %zu", small,
                 large, ud_directory_size(4096), ud_directory_size(65536));
-    cr_assert_lt(large, small + (65536 - 4096) * 8UL);
+    cr_assert_lt(large, small + (65536 - 4096) / 2, "half a byte for each further process");
     cr_assert_lt(ud_directory_size(65536), 170 * 65536);
 }
 

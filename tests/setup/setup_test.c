@@ -78,20 +78,22 @@ Test(providers, that_do_not_open_on_a_rank_give_way_to_the_next, .init = need_na
     expect_that(result, all_served(result, 2) && occurrences(result, "ofi/sockets\n") == 2);
 }
 
-Test(connections, are_held_by_one_rank_of_each_node, .init = need_namespaces)
+Test(connections, of_set_up_and_membership_are_held_by_one_rank_of_each_node,
+     .init = need_namespaces)
 {
-    for (enum launch launch = PRELOADED; launch < SUPERVISED; launch += SUPERVISED) {
+    for (enum launch launch = PRELOADED; launch <= SUPERVISED; launch += SUPERVISED) {
         const struct result *result =
             with_stats((struct job){RANKS "connections first_port=7000 last_port=7099", 6, 2,
                                     launch, with_ports(7000, 7099)});
-        expect_that(result, occurrences(result, "holds 0 connections") == 4);
+        expect_that(result,
+                    all_served(result, 6) && occurrences(result, "holds 0 connections") == 4);
     }
 }
 
 Test(limits, on_open_files_give_a_cause_and_no_hang)
 {
-    /* With 20 there is room for an endpoint, but not for connections to all the others. */
-    for (int spare = 4; spare <= 20; spare += 16) {
+    /* With 16 there is room for an endpoint, but not for connections to all the others. */
+    for (int spare = 4; spare <= 16; spare += 12) {
         const struct result *result = with_stats(
             (struct job){RANKS "rotate", 8, 8, .environment = text("SPARE_FILES=%d", spare),
                          .preload = HERE "libhardware.so"});
