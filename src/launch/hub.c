@@ -47,17 +47,14 @@ void ud_hub_send_to_all(struct ud_hub *hub, const struct ud_peer *except, struct
             ud_hub_send(hub, hub->peers.items[i], message);
 }
 
-static void admit(struct ud_hub *hub, int listener)
+void ud_hub_send_to_some(struct ud_hub *hub, size_t most, struct ud_message message)
 {
-    for (int socket = 0; (socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
-        struct ud_peer *peer = ud_hub_add(hub, socket);
-        peer->trusted = false;
-        if (peer->remote)
-            enqueue(peer, &(struct ud_message){.key = hub->name, .kind = UD_GREETING});
-    }
-    if (errno == EMFILE)
-        err(EXIT_FAILURE,
-            "cannot hold a connection for each host and local rank (see `ulimit -n`)");
+    size_t trusted = 0;
+    for (size_t i = 0; i < hub->peers.count; i++)
+        trusted += hub->peers.items[i]->trusted;
+    for (size_t i = 0, seen = 0; trusted && i < hub->peers.count; i++)
+        if (hub->peers.items[i]->trusted && seen++ * most % trusted < most)
+            ud_hub_send(hub, hub->peers.items[i], message);
 }
 
 /* A broken connection is left to `receive`, which first takes what has arrived on it. */
@@ -106,6 +103,31 @@ static void drop(struct ud_hub *hub, size_t index)
     hub->peers.items[index] = hub->peers.items[--hub->peers.count];
     hub->lost(hub, peer);
     free_peer(peer);
+}
+
+/* Connections from outside the job must not use up the descriptors, and so end it. */
+static void drop_a_stranger(struct ud_hub *hub)
+{
+    for (size_t i = 0; i < hub->peers.count; i++) {
+        if (hub->peers.items[i]->remote && !hub->peers.items[i]->trusted) {
+            drop(hub, i);
+            return;
+        }
+    }
+    errx(EXIT_FAILURE, "cannot hold a connection for each host and local rank; see `ulimit -Hn`");
+}
+
+static void admit(struct ud_hub *hub, int listener)
+{
+    int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    if (socket < 0 && errno == EMFILE)
+        drop_a_stranger(hub);
+    for (; socket >= 0; socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) {
+        struct ud_peer *peer = ud_hub_add(hub, socket);
+        peer->trusted = false;
+        if (peer->remote)
+            enqueue(peer, &(struct ud_message){.key = hub->name, .kind = UD_GREETING});
+    }
 }
 
 static void poll_for(struct ud_hub *hub, int file, bool writing)

@@ -37,6 +37,9 @@ void ud_hub_send(struct ud_hub *hub, struct ud_peer *peer, struct ud_message mes
 void ud_hub_send_to_all(struct ud_hub *hub, const struct ud_peer *except,
                         struct ud_message message);
 
+/* Sends to `most` peers, which are spread over all. */
+void ud_hub_send_to_some(struct ud_hub *hub, size_t most, struct ud_message message);
+
 /* Waits for a peer, one of `others` or the deadline, and makes the callbacks. False if nothing was
  * ready. */
 bool ud_hub_wait(struct ud_hub *hub, struct pollfd *others, size_t count, ud_time deadline);

@@ -17,7 +17,10 @@
 #define START_LIMIT (10 * UD_SECOND)   /* after a death, for the others to leave MPI_Init */
 #define INIT_PATIENCE (30 * UD_SECOND) /* before the user hears that nothing is protected */
 
-enum { MOST_LINES = 64 }; /* about single ranks; the closing line counts all */
+enum {
+    MOST_LINES = 64, /* about single ranks; the closing line counts all */
+    HERALDS = 16,    /* the hosts or local ranks that are told of a death, and spread it */
+};
 
 enum timer { PRESS, JOIN, START, UNPROTECTED, KILL, TIMERS };
 
@@ -102,7 +105,8 @@ static void tell_of_events(struct monitor *self)
         if (tally->doomed || report->ending == UD_EVICTED ||
             (report->stage == UD_FINALIZED && report->ending == UD_FAILED))
             continue;
-        order_all(self, UD_RANK_DEAD, rank);
+        ud_hub_send_to_some(&self->hub, HERALDS,
+                            (struct ud_message){.kind = UD_RANK_DEAD, .rank = rank});
         start_timer(self, START, START_LIMIT);
     }
 }
@@ -153,12 +157,12 @@ static bool is_output_held_up(void)
     return poll(streams, 2, 0) < 2;
 }
 
-/* Until Slurm has noticed a lost node, which takes minutes, srun waits for it even after SIGTERM.
- * When srun is killed, it leaves a process behind that cancels the step. */
+/* A launcher that only waits for a lost host is killed outright. On SIGTERM Hydra would print
+ * errors, and srun would go on waiting; both clean up after SIGKILL, which Open MPI does not. */
 static void press(struct monitor *self)
 {
     bool only_waiting =
-        self->attempt->launcher == UD_SRUN && self->tally.closed == self->tally.fates.count;
+        self->attempt->launcher != UD_OPEN_MPI && self->tally.closed == self->tally.fates.count;
     if (!is_output_held_up())
         kill(self->launcher, self->pressure++ || only_waiting ? SIGKILL : SIGTERM);
     start_timer(self, PRESS, GRACE);
