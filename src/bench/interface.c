@@ -41,6 +41,12 @@ bool ud_find_interface(enum ud_interface_kind kind, struct ud_interface *interfa
         for (enum ud_bench_form form = 0; form < UD_BENCH_FORMS; form++)
             interface->calls[operation][form] =
                 find(library, kind, form, ud_bench_operation_names[operation]);
+#if defined MPICH_NUMVERSION && MPICH_NUMVERSION < 50000000
+    /* MPICH 4 gets these three wrong when they are restarted, and may abort. */
+    for (int operation = UD_BENCH_ALLGATHER; kind == UD_MPI_OWN && operation <= UD_BENCH_SCATTER;
+         operation++)
+        interface->calls[operation][UD_BENCH_PERSISTENT] = NULL;
+#endif
     interface->start = find(library, kind, UD_BENCH_BLOCKING, "start");
     interface->wait = find(library, kind, UD_BENCH_BLOCKING, "wait");
     interface->request_free = find(library, kind, UD_BENCH_BLOCKING, "request_free");

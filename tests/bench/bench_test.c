@@ -22,6 +22,14 @@ Test(bench, times_every_operation_and_preloads_the_interposer_itself)
                             statistic(result, "served") > 0);
 }
 
+Test(bench, gets_through_every_form_whatever_the_mpi_breaks)
+{
+    const struct result *result = run_job((struct job){
+        BENCH "--format csv --operations all --forms all --sizes 8,300000", 3, 1, PLAIN});
+    expect_that(result, result->status == 0 && occurrences(result, ",persistent,") == 19 &&
+                            occurrences(result, ",nonblocking,") == 19);
+}
+
 Test(bench, leaves_a_slower_operation_to_the_mpi)
 {
     const struct result *result = run_job(
