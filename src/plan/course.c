@@ -11,6 +11,9 @@ enum {
     LINK_SPLIT = 32 * 1024,
     LARGEST_SLICE = 4 * UD_LARGEST_MESSAGE, /* of a reduction, in which many ranks have a share */
     ALL_SLICES = 2 << 20,                   /* of a gather: one slice of every part */
+    MANY_NODES = 64,
+    /* Cut at whole elements, a share may come out one element too long. A message has this room. */
+    SLACK = UD_MAX_CHUNK - UD_LARGEST_MESSAGE,
     RELAYED_PART = 2048, /* a larger one goes straight to its place, not through other ranks */
 };
 
@@ -21,7 +24,14 @@ static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
 
 static uint8_t size_class_of(uint64_t bytes)
 {
-    return bytes <= UD_SMALL_PAYLOAD ? 0 : (uint8_t)(64 - __builtin_clzll(bytes - 1));
+    return bytes <= 1 ? 0 : (uint8_t)(64 - __builtin_clzll(bytes - 1));
+}
+
+/* A slice takes a message for each round, however small the shares in the last rounds are. So many
+ * nodes need larger slices to keep their links busy. */
+static uint64_t scale_of(const struct ud_problem *problem)
+{
+    return problem->nodes > MANY_NODES ? 2 : 1;
 }
 
 /* Whether a rank can keep the result and its messages until the next operation shows that all have
@@ -43,18 +53,19 @@ static struct ud_course reduction(const struct ud_problem *problem)
                   size > (problem->nodes > 1 || rooted ? LINK_SPLIT : NODE_SPLIT);
     uint64_t slice = size;
     if (splits || size > NODE_MESSAGE) {
-        /* Cut at whole elements, a share may come out one element too long for a message. */
-        bool is_fine = problem->element <= UD_MAX_CHUNK - UD_LARGEST_MESSAGE;
-        uint64_t most = splits && is_fine && (problem->nodes == 1 || problem->nodes > 8)
-                            ? LARGEST_SLICE
-                            : UD_LARGEST_MESSAGE;
+        bool is_fine = problem->element <= SLACK;
+        uint64_t most = splits && is_fine ? LARGEST_SLICE * scale_of(problem) : UD_LARGEST_MESSAGE;
         uint64_t sharers = !splits ? 1 : problem->nodes > 1 ? problem->nodes : problem->ranks;
-        slice = problem->nodes > 1 ? clamp(size / 4, LINK_MESSAGE * sharers, most)
-                                   : ud_min(NODE_MESSAGE * sharers, most);
+        slice = problem->nodes > 1
+                    ? clamp(size / 4, LINK_MESSAGE * sharers, ud_max(2 * sharers, 4) * LINK_MESSAGE)
+                    : NODE_MESSAGE * sharers;
+        slice = ud_min(slice, most);
         slice = ud_max(ud_min(slice, size) / problem->element, 1) * problem->element;
     }
+    uint64_t with_slack = splits ? slice * UD_MAX_CHUNK / UD_LARGEST_MESSAGE : slice;
     return (struct ud_course){.pattern = (uint8_t)((rooted ? UD_COLLECT : UD_EXCHANGE) + splits),
-                              .size_class = size_class_of(slice),
+                              .size_class =
+                                  slice > UD_SMALL_PAYLOAD ? size_class_of(with_slack) : 0,
                               .committed = rooted ? size > UD_SMALL_PART || problem->by_caller
                                                   : !can_keep(problem, slice),
                               .slice = (uint32_t)slice};
@@ -63,9 +74,8 @@ static struct ud_course reduction(const struct ud_problem *problem)
 static uint32_t slice_of_each(const struct ud_problem *problem, uint32_t least)
 {
     uint32_t most = problem->nodes > 1 ? UD_LARGEST_MESSAGE / 2 : NODE_MESSAGE;
-    return problem->ranks <= ALL_SLICES / most
-               ? most
-               : (uint32_t)ud_max(ALL_SLICES / problem->ranks, least);
+    uint64_t all = ALL_SLICES * scale_of(problem);
+    return problem->ranks <= all / most ? most : (uint32_t)ud_max(all / problem->ranks, least);
 }
 
 static struct ud_course allgather(const struct ud_problem *problem)

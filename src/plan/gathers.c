@@ -35,7 +35,7 @@ static void take_from_mates(struct ud_writer *writer, uint8_t to)
     const struct ud_party *node = &writer->node;
     for (uint32_t i = 1; i < node->size; i++) {
         uint32_t mate = (node->self + i) % node->size;
-        take(writer, ud_rank_in(node, mate), ud_tag(UD_NODE_IN, 0), to,
+        take(writer, ud_rank_in(writer, node, mate), ud_tag(UD_NODE_IN, 0), to,
              one_part(writer->node_seat + mate));
     }
 }
@@ -62,7 +62,8 @@ static void circulate(struct ud_writer *writer)
         }
         ud_put_send(writer, leaders, &behind, 1, ud_tag(UD_ACROSS, round), UD_OUTPUT,
                     parts_of_nodes(leaders, leaders->self, rounds[round].count));
-        take(writer, ud_rank_in(leaders, ahead), ud_tag(UD_ACROSS, round), UD_OUTPUT, coming);
+        take(writer, ud_rank_in(writer, leaders, ahead), ud_tag(UD_ACROSS, round), UD_OUTPUT,
+             coming);
         ud_put_send_to_node(writer, ud_tag(UD_NODE_OUT, round), UD_OUTPUT, coming);
     }
 }
@@ -70,7 +71,7 @@ static void circulate(struct ud_writer *writer)
 /* A leader's edges. Returns the area for the parts that pass through it: at the root `at_root`. */
 static uint8_t join_tree(struct ud_writer *writer, struct ud_edges *edges, uint8_t at_root)
 {
-    ud_tree_edges(&writer->leaders, ud_best_radix(writer, &writer->leaders), edges);
+    ud_edges_in(writer, &writer->leaders, edges);
     if (edges->parent.member == UD_NOBODY)
         return at_root;
     struct ud_range below =
@@ -95,8 +96,8 @@ static void gather_up_tree(struct ud_writer *writer)
     take_from_mates(writer, area);
     for (const struct ud_edge *child = edges.children; child < edges.children + edges.child_count;
          child++)
-        take(writer, ud_rank_in(leaders, child->member), ud_tag(UD_ACROSS, child->round), area,
-             parts_of_nodes(leaders, child->first, child->count));
+        take(writer, ud_rank_in(writer, leaders, child->member), ud_tag(UD_ACROSS, child->round),
+             area, parts_of_nodes(leaders, child->first, child->count));
     if (area == UD_WORK)
         ud_put_send(writer, leaders, &edges.parent.member, 1, ud_tag(UD_ACROSS, edges.parent.round),
                     area, parts_of_nodes(leaders, edges.parent.first, edges.parent.count));
@@ -114,7 +115,7 @@ static void scatter_down_tree(struct ud_writer *writer)
     struct ud_edges edges;
     uint8_t area = join_tree(writer, &edges, UD_INPUT);
     if (area == UD_WORK)
-        take(writer, ud_rank_in(leaders, edges.parent.member),
+        take(writer, ud_rank_in(writer, leaders, edges.parent.member),
              ud_tag(UD_ACROSS, edges.parent.round), area,
              parts_of_nodes(leaders, edges.parent.first, edges.parent.count));
     for (const struct ud_edge *child = edges.children + edges.child_count;

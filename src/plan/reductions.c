@@ -1,7 +1,5 @@
 /* The scripts of reductions and the barrier. A job on several nodes reduces each node to its
  * leader, then across the leaders, and writes the result once for each node. */
-#include <stdlib.h>
-
 #include "src/plan/writer.h"
 
 static const struct ud_range whole = {0, 1, 1};
@@ -17,7 +15,7 @@ static void get(struct ud_writer *writer, enum ud_action action, const struct ud
                 uint32_t member, uint16_t tag, struct ud_range range)
 {
     ud_put(writer, (struct ud_step){action, writer->value, writer->sum, tag, .range = range},
-           member == party->self ? UD_NOBODY : ud_rank_in(party, member));
+           member == party->self ? UD_NOBODY : ud_rank_in(writer, party, member));
     writer->value = writer->sum;
 }
 
@@ -27,45 +25,11 @@ static void copy(struct ud_writer *writer, uint8_t from, uint8_t to, struct ud_r
         ud_put(writer, (struct ud_step){UD_COPY, from, to, .range = range}, UD_NOBODY);
 }
 
-/* The radices of an exchange. Their product, the `core`, may fall short of the party's size; the
- * other members then go through a neighbour, at the cost of two more trips. */
-struct rounds {
-    uint32_t radix, even; /* so many rounds of the best radix */
-    uint32_t last[2];
-    uint32_t core;
-};
-
-static struct rounds choose_rounds(const struct ud_writer *writer, const struct ud_party *party)
-{
-    enum { WIDEST = 2 * UD_MAX_RADIX };
-    uint32_t radix = ud_best_radix(writer, party);
-    ud_time time[WIDEST + 1];
-    for (uint32_t i = 1; i <= WIDEST; i++)
-        time[i] = ud_round_time(writer, party, i);
-    struct rounds best = {0};
-    ud_time least = UD_NEVER;
-    for (uint32_t even = 0, power = 1; power <= party->size; even++, power *= radix) {
-        uint32_t rest = party->size / power;
-        for (uint32_t a = 1; a <= ud_min(rest, WIDEST) && rest <= 2 * WIDEST * WIDEST; a++) {
-            for (uint32_t b = 1; b <= a && a * b <= rest; b++) {
-                uint32_t core = power * a * b;
-                ud_time total =
-                    even * time[radix] + time[a] + time[b] + (core < party->size ? 2 * time[2] : 0);
-                if (2 * core >= party->size && total < least) {
-                    best = (struct rounds){radix, even, {a, b}, core};
-                    least = total;
-                }
-            }
-        }
-    }
-    return best;
-}
-
 /* All of a group combine its values from left to right, so that they get the same bits. */
 static void swap_in_group(struct ud_writer *writer, const struct ud_party *party,
                           const uint32_t *members, uint32_t size, uint32_t own, uint16_t tag)
 {
-    uint32_t others[2 * UD_MAX_RADIX];
+    uint32_t others[UD_WIDEST_ROUND];
     for (uint32_t i = 1; i < size; i++) /* in turn, so that no member is everybody's last */
         others[i - 1] = members[(own + i) % size];
     ud_put_send(writer, party, others, size - 1, tag, writer->value, whole);
@@ -80,7 +44,7 @@ static void exchange(struct ud_writer *writer, const struct ud_party *party,
                      enum ud_stage_tag stage)
 {
     enum { INTO_CORE = 30, OUT_OF_CORE };
-    struct rounds rounds = choose_rounds(writer, party);
+    struct ud_exchange rounds = ud_exchange_in(writer, party);
     uint32_t pairs = party->size - rounds.core; /* the first members, of which the even stay */
     bool is_paired = party->self < 2 * pairs;
     if (is_paired && party->self % 2) {
@@ -94,7 +58,7 @@ static void exchange(struct ud_writer *writer, const struct ud_party *party,
     for (uint32_t round = 0, stride = 1; stride < rounds.core; round++) {
         uint32_t radix = round < rounds.even ? rounds.radix : rounds.last[round - rounds.even];
         uint32_t own = index / stride % radix;
-        uint32_t members[2 * UD_MAX_RADIX];
+        uint32_t members[UD_WIDEST_ROUND];
         for (uint32_t i = 0; i < radix; i++) {
             uint32_t other = index + (i - own) * stride;
             members[i] = other < pairs ? 2 * other : other + pairs;
@@ -109,7 +73,7 @@ static void exchange(struct ud_writer *writer, const struct ud_party *party,
 static void collect(struct ud_writer *writer, const struct ud_party *party, enum ud_stage_tag stage)
 {
     struct ud_edges edges;
-    ud_tree_edges(party, ud_best_radix(writer, party), &edges);
+    ud_edges_in(writer, party, &edges);
     for (const struct ud_edge *child = edges.children; child < edges.children + edges.child_count;
          child++)
         get(writer, child->first > party->self ? UD_ADD_AFTER : UD_ADD_BEFORE, party, child->member,
@@ -123,27 +87,25 @@ static struct ud_range shares_of(const struct ud_party *party, uint32_t first, u
     return (struct ud_range){first % party->size, count, party->size};
 }
 
-/* On a node, all write each other's shares at once: one trip, and each byte is copied once. */
-static void scatter_sums_on_node(struct ud_writer *writer)
+/* On a node, all write each other's shares at once: one trip, and each byte is copied once. So many
+ * `sharers` take part, from the member `first` on. Returns this rank's share. */
+static struct ud_range scatter_sums_on_node(struct ud_writer *writer, uint32_t first,
+                                            uint32_t sharers)
 {
     const struct ud_party *node = &writer->node;
     uint16_t tag = ud_tag(UD_NODE_IN, 0);
-    for (uint32_t i = 1; i < node->size; i++)
-        send_to(writer, node, (node->self + i) % node->size, tag,
-                shares_of(node, node->self + i, 1));
-    for (uint32_t i = node->size - 1; i; i--)
-        get(writer, UD_ADD_AFTER, node, (node->self + i) % node->size, tag,
-            shares_of(node, node->self, 1));
+    struct ud_range own = {(node->self + node->size - first) % node->size, 1, sharers};
+    for (uint32_t i = 1; i < sharers; i++) {
+        uint32_t share = (own.first + i) % sharers;
+        send_to(writer, node, (first + share) % node->size, tag,
+                (struct ud_range){share, 1, sharers});
+    }
+    for (uint32_t i = sharers - 1; i; i--)
+        get(writer, UD_ADD_AFTER, node, (first + (own.first + i) % sharers) % node->size, tag, own);
+    return own;
 }
 
-static void take_node_shares(struct ud_writer *writer)
-{
-    const struct ud_party *node = &writer->node;
-    for (uint32_t i = 1; i < node->size; i++)
-        get(writer, UD_TAKE, node, (node->self + i) % node->size, ud_tag(UD_NODE_SHARES, 0),
-            shares_of(node, node->self + i, 1));
-}
-
+/* The leader has the network to serve, so it takes no share. It only adds its mates' sums. */
 static void reduce_node(struct ud_writer *writer, bool splits)
 {
     const struct ud_party *node = &writer->node;
@@ -151,12 +113,19 @@ static void reduce_node(struct ud_writer *writer, bool splits)
         collect(writer, node, UD_NODE_IN);
         return;
     }
-    scatter_sums_on_node(writer);
-    if (node->self == node->head)
-        take_node_shares(writer);
-    else
-        send_to(writer, node, node->head, ud_tag(UD_NODE_SHARES, 0),
-                shares_of(node, node->self, 1));
+    uint16_t tag = ud_tag(UD_NODE_SHARES, 0);
+    uint32_t first = (node->head + 1) % node->size;
+    uint32_t sharers = node->size - 1;
+    if (node->self != node->head) {
+        send_to(writer, node, node->head, tag, scatter_sums_on_node(writer, first, sharers));
+        return;
+    }
+    uint8_t own = writer->value;
+    for (uint32_t share = 0; share < sharers; share++) {
+        writer->value = own; /* nothing has been added to this share yet */
+        get(writer, UD_ADD_AFTER, node, (first + share) % node->size, tag,
+            (struct ud_range){share, 1, sharers});
+    }
 }
 
 static void allreduce_node(struct ud_writer *writer, bool splits)
@@ -166,10 +135,12 @@ static void allreduce_node(struct ud_writer *writer, bool splits)
         exchange(writer, node, UD_NODE_IN);
         return;
     }
-    scatter_sums_on_node(writer);
-    ud_put_send_to_node(writer, ud_tag(UD_NODE_SHARES, 0), writer->value,
-                        shares_of(node, node->self, 1));
-    take_node_shares(writer);
+    uint16_t tag = ud_tag(UD_NODE_SHARES, 0);
+    struct ud_range own = scatter_sums_on_node(writer, 0, node->size);
+    ud_put_send_to_node(writer, tag, writer->value, own);
+    for (uint32_t i = 1; i < node->size; i++)
+        get(writer, UD_TAKE, node, (node->self + i) % node->size, tag,
+            shares_of(node, node->self + i, 1));
 }
 
 /* Each leader ends with the sum of its own share, having sent all others' once. */
@@ -209,7 +180,7 @@ static void collect_shares(struct ud_writer *writer)
 {
     const struct ud_party *party = &writer->leaders;
     struct ud_edges edges;
-    ud_tree_edges(party, 2, &edges);
+    ud_tree_edges(party->size, 2, party->head, party->self, &edges);
     for (const struct ud_edge *child = edges.children; child < edges.children + edges.child_count;
          child++)
         get(writer, UD_TAKE, party, child->member, ud_tag(UD_ACROSS_SHARES, child->round),
@@ -253,19 +224,8 @@ static void reduce_by_place(struct ud_writer *writer, bool rooted, bool splits)
 /* An operator that is not commutative leaves no freedom to follow the placement. */
 static void reduce_in_rank_order(struct ud_writer *writer, bool rooted)
 {
-    const struct ud_roster *roster = writer->roster;
-    uint32_t *ranks = malloc(roster->live * sizeof *ranks);
-    struct ud_party party = {ranks, .head = UD_NOBODY, .head_rank = writer->outline.root};
-    writer->broken |= !ranks;
-    for (uint32_t rank = 0; ranks && rank < roster->size; rank++) {
-        party.self = rank == writer->rank ? party.size : party.self;
-        party.head = rooted && rank == party.head_rank ? party.size : party.head;
-        if (!ud_is_dead(roster, rank))
-            ranks[party.size++] = rank;
-    }
-    if (ranks)
-        (rooted ? collect : exchange)(writer, &party, UD_ACROSS);
-    free(ranks);
+    struct ud_party party = ud_party_in_rank_order(writer);
+    (rooted ? collect : exchange)(writer, &party, UD_ACROSS);
 }
 
 void ud_write_reduction(struct ud_writer *writer)

@@ -84,3 +84,9 @@ struct ud_script *ud_write_script(struct ud_outline outline, const struct ud_net
     free(writer.writers.items);
     return script;
 }
+
+const struct ud_partner *ud_find_reader(const struct ud_script *script, uint32_t process)
+{
+    return bsearch(&(struct ud_partner){.process = process}, script->readers, script->reader_count,
+                   sizeof *script->readers, by_process);
+}

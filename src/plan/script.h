@@ -33,7 +33,7 @@ enum ud_pattern {
 /* With a roster and a rank, this determines a script. */
 struct ud_outline {
     uint8_t pattern;
-    uint8_t size_class; /* log2 of a slice's bytes, or 0 if they cost no more than a header */
+    uint8_t size_class; /* log2 of a slice's bytes, rounded up; 0 in a reduction of a few bytes */
     bool ordered;       /* the operator is not commutative */
     bool staged;        /* the buffers have gaps, so combining needs a packed copy */
     uint32_t root;
@@ -117,5 +117,8 @@ struct ud_script {
 /* `rank` must be alive in the roster, and so must a root. NULL if out of memory. */
 struct ud_script *ud_write_script(struct ud_outline outline, const struct ud_network *network,
                                   const struct ud_roster *roster, uint32_t rank);
+
+/* NULL if the script sends nothing to that process. */
+const struct ud_partner *ud_find_reader(const struct ud_script *script, uint32_t process);
 
 #endif

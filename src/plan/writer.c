@@ -1,9 +1,53 @@
 #include "src/plan/writer.h"
 
-uint32_t ud_rank_in(const struct ud_party *party, uint32_t member)
+/* How many of the dead come before a rank, or else before the live rank of that index. */
+static uint32_t dead_before(const struct ud_roster *roster, uint32_t bound, bool is_index)
 {
-    return member == party->head ? party->head_rank
-                                 : party->ranks[party->seats ? party->seats[member] : member];
+    const uint32_t *dead = roster->rank_at + roster->live;
+    uint32_t low = 0;
+    for (uint32_t high = roster->size - roster->live; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (dead[middle] - (is_index ? middle : 0) <= bound)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static uint32_t live_rank(const struct ud_roster *roster, uint32_t index)
+{
+    return index + dead_before(roster, index, true);
+}
+
+static uint32_t live_before(const struct ud_roster *roster, uint32_t rank)
+{
+    return rank - dead_before(roster, rank, false);
+}
+
+uint32_t ud_rank_in(const struct ud_writer *writer, const struct ud_party *party, uint32_t member)
+{
+    if (member == party->head)
+        return party->head_rank;
+    if (!party->ranks)
+        return live_rank(writer->roster, member);
+    return party->ranks[party->seats ? party->seats[member] : member];
+}
+
+struct ud_party ud_party_in_rank_order(const struct ud_writer *writer)
+{
+    const struct ud_roster *roster = writer->roster;
+    uint32_t root = writer->outline.root;
+    return (struct ud_party){.size = roster->live,
+                             .self = live_before(roster, writer->rank),
+                             .head = root == UD_NOBODY ? UD_NOBODY : live_before(roster, root),
+                             .head_rank = root,
+                             .shares_memory = writer->leaders.size == 1};
+}
+
+static uint64_t largest_slice(const struct ud_writer *writer)
+{
+    return UINT64_C(1) << writer->outline.size_class;
 }
 
 static struct ud_partner partner_of(const struct ud_writer *writer, uint32_t rank)
@@ -18,9 +62,7 @@ static struct ud_range next_piece(const struct ud_writer *writer, struct ud_rang
     uint32_t end = range->shares                           ? range->shares
                    : ud_is_direct(writer->outline.pattern) ? writer->roster->size
                                                            : writer->roster->live;
-    uint64_t slice = UINT64_C(1) << writer->outline.size_class;
-    uint64_t most = (uint64_t)UD_MAX_CHUNK * (range->shares ? range->shares : 1) /
-                    ud_max(slice, UD_SMALL_PAYLOAD);
+    uint64_t most = UD_MAX_CHUNK * ud_max(range->shares, 1) / largest_slice(writer);
     struct ud_range piece = {range->first % end, range->count, range->shares};
     piece.count = (uint32_t)ud_min(ud_min(piece.count, end - piece.first), ud_max(most, 1));
     range->first = piece.first + piece.count;
@@ -31,8 +73,7 @@ static struct ud_range next_piece(const struct ud_writer *writer, struct ud_rang
 /* Where one share is more than a message, the shares are made finer. */
 static struct ud_range refined(const struct ud_writer *writer, struct ud_range range)
 {
-    while (range.shares &&
-           UINT64_C(1) << writer->outline.size_class > (uint64_t)UD_MAX_CHUNK * range.shares)
+    while (range.shares && largest_slice(writer) > (uint64_t)UD_MAX_CHUNK * range.shares)
         range = (struct ud_range){2 * range.first, 2 * range.count, 2 * range.shares};
     return range;
 }
@@ -71,7 +112,7 @@ void ud_put_send(struct ud_writer *writer, const struct ud_party *party, const u
                  uint32_t count, uint16_t tag, uint8_t from, struct ud_range range)
 {
     for (uint32_t i = 0; i < count; i++)
-        add_reader(writer, ud_rank_in(party, members[i]));
+        add_reader(writer, ud_rank_in(writer, party, members[i]));
     if (party->shares_memory && count > 1) {
         put_cast(writer, tag, from, range);
         return;
@@ -79,10 +120,11 @@ void ud_put_send(struct ud_writer *writer, const struct ud_party *party, const u
     for (range = refined(writer, range); range.count; tag++) {
         struct ud_range piece = next_piece(writer, &range);
         for (uint32_t i = 0; i < count; i++)
-            add_step(writer,
-                     (struct ud_step){
-                         UD_SEND, i ? UD_LAST_SENT : from, .tag = tag, .range = piece,
-                         .peer = partner_of(writer, ud_rank_in(party, members[i])).process});
+            add_step(
+                writer,
+                (struct ud_step){
+                    UD_SEND, i ? UD_LAST_SENT : from, .tag = tag, .range = piece,
+                    .peer = partner_of(writer, ud_rank_in(writer, party, members[i])).process});
     }
 }
 
@@ -96,71 +138,26 @@ void ud_put_send_to_node(struct ud_writer *writer, uint16_t tag, uint8_t from,
         return;
     for (uint32_t member = 0; member < node->size; member++)
         if (member != node->self)
-            add_reader(writer, ud_rank_in(node, member));
+            add_reader(writer, ud_rank_in(writer, node, member));
     put_cast(writer, tag, from, range);
 }
 
-ud_time ud_round_time(const struct ud_writer *writer, const struct ud_party *party, uint32_t radix)
+static const struct ud_network *network_of(const struct ud_writer *writer,
+                                           const struct ud_party *party)
 {
     /* A cache line's trip, and the time to read one more that is already on its way. */
     static const struct ud_network node = {260, 20, 20, UINT64_C(8) << 30};
-    const struct ud_network *network =
-        party->shares_memory || writer->leaders.size == 1 ? &node : writer->network;
-    if (radix < 2)
-        return 0;
-    ud_time wire = ud_wire_time(network, UINT64_C(1) << writer->outline.size_class);
-    ud_time gap = ud_max(network->gap, network->overhead);
-    return 1 + (radix - 1) * wire +
-           ud_max(network->latency + 2 * network->overhead + (radix - 2) * gap,
-                  2 * network->overhead * (radix - 1));
+    return party->shares_memory ? &node : writer->network;
 }
 
-uint32_t ud_best_radix(const struct ud_writer *writer, const struct ud_party *party)
+struct ud_exchange ud_exchange_in(const struct ud_writer *writer, const struct ud_party *party)
 {
-    static const uint32_t thousandths_of_log2[UD_MAX_RADIX + 1] = {0,    0,    1000, 1585, 2000,
-                                                                   2322, 2585, 2807, 3000};
-    uint32_t best = 2;
-    for (uint32_t radix = 3; radix <= UD_MAX_RADIX; radix++)
-        if (ud_round_time(writer, party, radix) * thousandths_of_log2[best] <
-            ud_round_time(writer, party, best) * thousandths_of_log2[radix])
-            best = radix;
-    return best;
+    return ud_choose_exchange(network_of(writer, party), largest_slice(writer), party->size);
 }
 
-/* The member that stands for a run: the head if that is in it, or else its first. */
-static struct ud_edge edge_to_run(const struct ud_party *party, uint32_t round, uint64_t first,
-                                  uint64_t width)
+void ud_edges_in(const struct ud_writer *writer, const struct ud_party *party,
+                 struct ud_edges *edges)
 {
-    uint32_t count = (uint32_t)ud_min(width, party->size - first);
-    return (struct ud_edge){party->head - first < count ? party->head : (uint32_t)first, round,
-                            (uint32_t)first, count};
-}
-
-void ud_tree_edges(const struct ud_party *party, uint32_t radix, struct ud_edges *edges)
-{
-    edges->child_count = 0;
-    edges->parent = (struct ud_edge){UD_NOBODY, 0, 0, party->size};
-    uint32_t round = 0;
-    for (uint64_t width = 1; width < party->size; width *= radix, round++) {
-        uint64_t own = party->self / width * width;
-        struct ud_edge group =
-            edge_to_run(party, round, own / (width * radix) * width * radix, width * radix);
-        if (group.member != party->self) {
-            edges->parent = edge_to_run(party, round, own, width);
-            edges->parent.member = group.member;
-            return;
-        }
-        for (uint64_t first = own + width; first < group.first + group.count; first += width)
-            edges->children[edges->child_count++] = edge_to_run(party, round, first, width);
-        for (uint64_t end = own; end > group.first; end -= width)
-            edges->children[edges->child_count++] = edge_to_run(party, round, end - width, width);
-    }
-}
-
-uint32_t ud_circulant_rounds(uint32_t size, struct ud_skip rounds[32])
-{
-    uint32_t count = 0;
-    for (; size > 1; size = (size + 1) / 2)
-        rounds[count++] = (struct ud_skip){(size + 1) / 2, size / 2};
-    return count;
+    ud_tree_edges(party->size, ud_best_radix(network_of(writer, party), largest_slice(writer)),
+                  party->head, party->self, edges);
 }

@@ -5,12 +5,13 @@
 
 #include "src/base/array.h"
 #include "src/plan/roster.h"
+#include "src/plan/rounds.h"
 #include "src/plan/script.h"
 
 /* Ranks that take part in one stage of a pattern: a node's ranks, one leader of each node, or all
  * ranks in their order. */
 struct ud_party {
-    const uint32_t *ranks;    /* by member, or by seat if there are `seats` */
+    const uint32_t *ranks;    /* by member, or by seat if there are `seats`; NULL: in rank order */
     const uint32_t *seats;    /* leaders: where each one's node begins, and the last one ends */
     uint32_t size, self;      /* `self` is UD_NOBODY for a rank that is no member */
     uint32_t head, head_rank; /* the member toward which a rooted pattern flows */
@@ -25,8 +26,8 @@ struct ud_writer {
     struct ud_party node, leaders;
     uint32_t node_seat, node_index; /* of this rank's node: its first seat, and its leader */
 
-    uint8_t value,
-        sum; /* a reduction's areas: of what this rank has so far, and for what it adds */
+    uint8_t value; /* in a reduction, the area of what this rank has so far */
+    uint8_t sum;   /* and the area that takes what it adds up */
     uint32_t work_first, work_count;
     UD_ARRAY(struct ud_step) steps;
     UD_ARRAY(struct ud_partner) readers, writers;
@@ -40,7 +41,9 @@ static inline uint16_t ud_tag(enum ud_stage_tag stage, uint32_t round)
     return (uint16_t)(stage << 13 | round << 8);
 }
 
-uint32_t ud_rank_in(const struct ud_party *party, uint32_t member);
+uint32_t ud_rank_in(const struct ud_writer *writer, const struct ud_party *party, uint32_t member);
+/* All live ranks, for an operator that is not commutative. */
+struct ud_party ud_party_in_rank_order(const struct ud_writer *writer);
 
 /* Sends a range, which may wrap round, to several members of a party. If those share memory, it is
  * written once for all. */
@@ -52,29 +55,10 @@ void ud_put_send_to_node(struct ud_writer *writer, uint16_t tag, uint8_t from,
 /* Any other step. `rank` sends its message; it is UD_NOBODY for a copy or this rank's own. */
 void ud_put(struct ud_writer *writer, struct ud_step step, uint32_t rank);
 
-/* How long a round takes in which `radix` ranks swap a slice, and the radix that ends soonest. */
-enum { UD_MAX_RADIX = 8 };
-ud_time ud_round_time(const struct ud_writer *writer, const struct ud_party *party, uint32_t radix);
-uint32_t ud_best_radix(const struct ud_writer *writer, const struct ud_party *party);
-
-/* One rank's edges in a tree toward the party's head. Every subtree is a run of members, and each
- * child's run adjoins those before it, so combining along the tree keeps their order. */
-struct ud_edge {
-    uint32_t member, round, first, count;
-};
-struct ud_edges {
-    struct ud_edge children[10 * UD_MAX_RADIX];
-    uint32_t child_count;
-    struct ud_edge parent; /* with this rank's own run; `member` is UD_NOBODY at the head */
-};
-void ud_tree_edges(const struct ud_party *party, uint32_t radix, struct ud_edges *edges);
-
-/* The rounds of Träff's circulant schedules, for any size. In round r, counted from the widest, a
- * member deals with the `count` members that begin `skip` after itself. */
-struct ud_skip {
-    uint32_t skip, count;
-};
-uint32_t ud_circulant_rounds(uint32_t size, struct ud_skip rounds[32]);
+/* The rounds that suit the party's network and the outline's slices. */
+struct ud_exchange ud_exchange_in(const struct ud_writer *writer, const struct ud_party *party);
+void ud_edges_in(const struct ud_writer *writer, const struct ud_party *party,
+                 struct ud_edges *edges);
 
 void ud_write_reduction(struct ud_writer *writer);
 void ud_write_gather(struct ud_writer *writer);
