@@ -272,5 +272,5 @@ struct ud_outcome ud_clock_close(struct ud_clock *clock)
 
 struct ud_outcome ud_simulate(const struct ud_study *study)
 {
-    return ud_time_broadcasts(study);
+    return study->operation == UD_BCAST ? ud_time_broadcasts(study) : ud_time_collectives(study);
 }

@@ -11,11 +11,16 @@
 #define MICROSECONDS .unit = 1000, .max = INT64_C(3600000000000)
 
 static const struct ud_flag_spec flags[] = {
+    {FLAG(collective, UD_CHOICE, "bcast",
+          .choices = (const char *const[]){UD_OPERATION_NAMES, "agree", NULL},
+          .help = "The operation to time. Rank 0 is the root of those that have one.")},
     {'n', FLAG(ranks, UD_TEXT, "",
                .help = "The number of ranks, or a list to sweep, such as 64,4096. Default 1024.")},
-    {FLAG(bytes, UD_TEXT, "8", .help = "The payload's size, or a list, such as 8,4KiB,1MiB.")},
+    {FLAG(bytes, UD_TEXT, "8",
+          .help =
+              "The size of the payload or of one rank's part, or a list, such as 8,4KiB,1MiB.")},
     {FLAG(broadcasts, UD_NUMBER, "1", .min = 1, .max = 1000000,
-          .help = "Broadcasts from rank 0, back to back.")},
+          .help = "How many broadcasts, or other operations, run back to back.")},
     {FLAG(runs, UD_NUMBER, "1", .min = 1, .max = 1000000000,
           .help = "Runs of each case, with consecutive seeds.")},
     {FLAG(seed, UD_NUMBER, "1", .max = INT64_MAX, .help = "The first run's seed.")},
@@ -25,13 +30,13 @@ static const struct ud_flag_spec flags[] = {
     {FLAG(dead_nodes, UD_NUMBER, "0", .max = UD_SIM_RANKS,
           .help = "How many whole nodes die, at random and never the root's.")},
     {FLAG(death_time, UD_DURATION, "0", MICROSECONDS,
-          .help = "When they die. The others learn of it --detection-delay later.")},
+          .help = "When they die. The deaths are found --detection-delay later.")},
     {FLAG(known, UD_SWITCH_ON_OFF, "off", .help = "All ranks know of the deaths at once.")},
     {FLAG(repair, UD_SWITCH_ON_OFF, "on",
-          .help = "Off leaves the bare schedule: no pulls and no acknowledgements.")},
+          .help = "Off leaves a broadcast's bare schedule: no pulls and no acknowledgements.")},
     {FLAG(min_patience, UD_DURATION, "0", MICROSECONDS,
           .help = "A rank waits at least this long before it asks for repair, as it must on a "
-                  "machine with noise.")},
+                  "machine with noise. Operations other than the broadcast take 0 for 1ms.")},
     {FLAG(ranks_per_node, UD_NUMBER, "1", .min = 1, .max = 4096,
           .help = "Ranks that share memory.")},
     {FLAG(scattered, UD_SWITCH_ON_OFF, "off",
@@ -39,6 +44,8 @@ static const struct ud_flag_spec flags[] = {
     {FLAG(placement, UD_SWITCH_ON_OFF, "on", .help = "Off hides the nodes from the planner.")},
     {FLAG(node_latency, UD_DURATION, "200ns", MICROSECONDS, .help = "L inside a node.")},
     {FLAG(node_overhead, UD_DURATION, "50ns", MICROSECONDS, .help = "o inside a node.")},
+    {FLAG(node_bandwidth, UD_BYTES, "0", .is_rate = true, .max = INT64_C(1) << 50,
+          .help = "What a rank writes to its node's memory in a second; 0 for --bandwidth.")},
     {FLAG(test, UD_CHOICE, "none",
           .choices = (const char *const[]){"none", "adversary", "every_death", NULL},
           .help = "Check the protocol instead of timing it. Each seed draws its own program, "
@@ -55,10 +62,12 @@ static const struct ud_flag_spec flags[] = {
 static const struct ud_usage usage = {
     .name = "sim",
     .synopsis = "[--ranks N] [--dead N] [OPTIONS]",
-    .description = "Runs the library's planner and engine under a LogP clock. Times are printed in "
-                   "microseconds.",
+    .description =
+        "Runs the library's planners and protocols under a LogP clock. Times are printed in "
+        "microseconds.",
     .flags = flags,
-    .settings = (const char *const[]){UD_PLANNING_SETTINGS, "window", "detection_delay", NULL},
+    .settings =
+        (const char *const[]){UD_PLANNING_SETTINGS, "window", "detection_delay", "on_death", NULL},
 };
 
 int64_t ud_number_in(const char *text, const char *option, enum ud_option_type type, int64_t min,
@@ -99,5 +108,9 @@ int ud_sim_command(int argc, char **argv)
         ud_die(UD_EXIT_USAGE, "--trace is for a single run of a --test");
     if (arguments.test && arguments.format == UD_TIMELINE)
         ud_die(UD_EXIT_USAGE, "a --test has no timeline; --trace prints its events");
+    if (arguments.collective != UD_BCAST && arguments.test)
+        ud_die(UD_EXIT_USAGE, "--collective is for timed runs; a --test draws its own operations");
+    if (arguments.collective != UD_BCAST && !arguments.repair)
+        ud_die(UD_EXIT_USAGE, "--repair off is for --collective bcast; the others have no choice");
     return arguments.test ? ud_run_bench(&arguments) : ud_sweep(&arguments);
 }

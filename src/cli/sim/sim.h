@@ -13,12 +13,13 @@
         "latency", "overhead", "gap", "bandwidth", "dying_list"
 
 enum { UD_SIM_RANKS = 1 << 24, UD_TIMELINE = UD_CSV + 1 };
+enum { UD_AGREEMENT = UD_OPERATIONS }; /* a choice of --collective */
 enum ud_test { UD_NO_TEST, UD_ADVERSARY, UD_EVERY_DEATH };
 
 struct ud_sim_arguments {
     const char *ranks, *bytes, *dead; /* lists to sweep */
-    int64_t broadcasts, runs, seed, repair, min_patience;
-    int64_t ranks_per_node, scattered, placement, node_latency, node_overhead;
+    int64_t collective, broadcasts, runs, seed, repair, min_patience;
+    int64_t ranks_per_node, scattered, placement, node_latency, node_overhead, node_bandwidth;
     int64_t dead_nodes, death_time, known;
     int64_t test, trace, format;
     struct ud_settings settings;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "src/cli/sim/sim.h"
+#include "src/plan/script.h"
 
 enum { MAX_ITEMS = 64, MAX_ROWS = 1000000, TIMELINE_RANKS = 128 };
 static const double max_messages = 1e10; /* about an hour */
@@ -49,35 +50,77 @@ static uint32_t dead_among(const char *text, uint32_t ranks)
     return MIN((uint32_t)(percent * ranks / 100 + 0.5), ranks - 1);
 }
 
+static enum ud_operation operation_of(const struct ud_sim_arguments *arguments)
+{
+    return arguments->collective == UD_AGREEMENT ? UD_ALLREDUCE
+                                                 : (enum ud_operation)arguments->collective;
+}
+
+/* Rough figures for one rank: its bytes of memory, and its work for an operation, in messages. */
+struct cost {
+    double memory, work;
+};
+
+static struct cost cost_of_broadcast(const struct ud_sim_arguments *arguments, struct sample sample,
+                                     uint32_t nodes)
+{
+    const struct ud_wishes *wishes = &arguments->settings.wishes;
+    struct ud_shape shape = ud_choose_shape(wishes, sample.ranks, nodes, 0);
+    uint64_t chunks =
+        1 + sample.bytes / ud_choose_chunk(wishes, nodes, sample.bytes, UD_SIM_L1, UD_SIM_L2);
+    double in_flight = MIN((double)chunks * (double)arguments->broadcasts, 512);
+    double fan_out = 1 + shape.distance + shape.gossip_rounds;
+    double copying = (double)sample.bytes / 8192;
+    return (struct cost){800 + 100 * (in_flight + fan_out),
+                         (double)chunks * (1 + shape.gossip_rounds) + fan_out + copying};
+}
+
+static struct cost cost_of_collective(const struct ud_sim_arguments *arguments,
+                                      struct sample sample, uint32_t nodes)
+{
+    enum ud_operation operation = operation_of(arguments);
+    struct ud_course course = ud_choose_course((struct ud_problem){
+        operation, .element = 1, .largest = sample.bytes, .total = sample.bytes * sample.ranks,
+        .ranks = sample.ranks, .nodes = nodes});
+    double slices = (double)sample.bytes / MAX(course.slice, 1) + 1;
+    double messages = ud_is_direct(course.pattern)
+                          ? 2
+                          : 2 * (32 - __builtin_clz(nodes)) + (double)arguments->ranks_per_node;
+    double parts = operation == UD_ALLGATHER ? sample.ranks / 64.0 : 0;
+    double news = sample.dead || arguments->dead_nodes || *arguments->settings.dying_list ? 10 : 1;
+    return (struct cost){4000 * news + 300 * messages * MIN(slices, UD_DEPTH),
+                         slices * (messages + parts) * news};
+}
+
 /* Exits if the sample cannot be had. Returns an estimate of its work, in messages. */
 static double check(const struct ud_sim_arguments *arguments, struct sample sample)
 {
-    const struct ud_wishes *wishes = &arguments->settings.wishes;
     uint32_t nodes = howmany(sample.ranks, (uint32_t)arguments->ranks_per_node);
     if (arguments->dead_nodes >= nodes)
         ud_die(UD_EXIT_USAGE, "--dead-nodes=%" PRId64 " leaves none of the %u nodes for the root",
                arguments->dead_nodes, nodes);
     free(ud_listed_dead(&arguments->settings, sample.ranks));
 
-    struct ud_shape shape = ud_choose_shape(wishes, sample.ranks, nodes, 0);
-    uint64_t chunks =
-        1 + sample.bytes / ud_choose_chunk(wishes, nodes, sample.bytes, UD_SIM_L1, UD_SIM_L2);
-    double in_flight = MIN((double)chunks * (double)arguments->broadcasts, 512);
-    double fan_out = 1 + shape.distance + shape.gossip_rounds;
-    double memory = sample.ranks * (800 + 100 * (in_flight + fan_out));
+    bool broadcasts = arguments->collective == UD_BCAST;
+    if (!broadcasts && sample.ranks > UD_MAX_TEAM)
+        ud_die(UD_EXIT_USAGE, "only the broadcast is planned for more than %d ranks", UD_MAX_TEAM);
+    struct cost cost =
+        (broadcasts ? cost_of_broadcast : cost_of_collective)(arguments, sample, nodes);
+    double memory = sample.ranks * cost.memory;
     double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     if (memory > present)
         ud_die(UD_EXIT_USAGE, "%u ranks would take about %.0f GB, and this machine has %.0f",
                sample.ranks, memory / 1e9, present / 1e9);
-    double copying = (double)sample.bytes / 8192;
-    return sample.ranks * (double)arguments->broadcasts *
-           ((double)chunks * (1 + shape.gossip_rounds) + fan_out + copying);
+    return sample.ranks * (double)arguments->broadcasts * cost.work;
 }
 
 static struct sample *list_samples(const struct ud_sim_arguments *arguments, size_t *count)
 {
     struct items ranks = split("--ranks", *arguments->ranks ? arguments->ranks : "1024");
-    struct items bytes = split("--bytes", arguments->bytes);
+    struct items bytes =
+        split("--bytes", arguments->collective == UD_BARRIER     ? "0"
+                         : arguments->collective == UD_AGREEMENT ? "8"
+                                                                 : arguments->bytes);
     struct items dead = split("--dead", arguments->dead);
     *count = ranks.count * bytes.count * dead.count;
     if (*count * (size_t)arguments->runs > MAX_ROWS)
@@ -141,6 +184,9 @@ static void run(const struct ud_sim_arguments *arguments, struct sample sample, 
         deaths += dead[rank];
 
     struct ud_study study = {
+        .operation = operation_of(arguments),
+        .goes_on = arguments->collective == UD_AGREEMENT ||
+                   arguments->settings.on_death == UD_ON_DEATH_CONTINUE,
         .ranks = sample.ranks,
         .operations = (uint32_t)arguments->broadcasts,
         .bytes = sample.bytes,
@@ -152,6 +198,7 @@ static void run(const struct ud_sim_arguments *arguments, struct sample sample, 
         .unplaced = !arguments->placement,
         .node_latency = (ud_time)arguments->node_latency,
         .node_overhead = (ud_time)arguments->node_overhead,
+        .node_bandwidth = (uint64_t)arguments->node_bandwidth,
         .dead = deaths ? dead : NULL,
         .death_time = (ud_time)arguments->death_time,
         .detection_delay = arguments->known ? 0 : arguments->settings.detection_delay,

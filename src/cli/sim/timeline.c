@@ -33,6 +33,8 @@ static enum mark mark_of(const struct ud_moment *moment)
         return moment->what == UD_SENDING     ? SENDING
                : moment->what == UD_RECEIVING ? RECEIVING
                                               : COLOURED;
+    if (moment->header->kind >= UD_PART)
+        return moment->header->kind == UD_PART ? TREE : CONTROL;
     if (moment->header->flags & UD_CORRECTION)
         return CORRECTION;
     if (moment->header->kind != UD_DATA)
