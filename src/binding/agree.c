@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "src/binding/stats.h"
 #include "src/runtime/receipt.h"
 #include "undying.h"
 
@@ -43,8 +44,11 @@ int ud_agree(struct ud_comm *comm, uint32_t *flag, uint32_t *deaths)
     struct ud_vote vote = {*flag, UINT32_MAX};
     struct ud_task task = task_for(&vote);
     struct ud_receipt receipt;
+    ud_time began = ud_stats_clock();
     ud_lane_start(lane, &task, &receipt);
     ud_receipt_wait(runtime, &receipt);
+    if (began)
+        ud_count_agreement(began);
     if (receipt.fault)
         return ud_receipt_error(&receipt);
     *flag = vote.flag;

@@ -1,14 +1,18 @@
 /* The C API's collectives. What the library does not serve becomes a call of the MPI's own. */
 #include "src/binding/api.h"
 #include "src/binding/operations.h"
+#include "src/binding/stats.h"
 
 /* The library may only lack its set-up, or the communicator its id. */
 static int serve_first(enum ud_form form, const struct ud_arguments *arguments, MPI_Info info,
-                       undying_request *request)
+                       undying_request *request, bool *passed, ud_time *began)
 {
     int error = ud_introduce(arguments->comm);
+    *began =
+        ud_stats_clock(); /* set-up is not this call's time, and may have turned the stats on */
     if (error || (error = ud_serve(form, arguments, info, request)) != UD_PASS)
         return error;
+    *passed = true;
     return ud_pass_to_mpi(form, arguments, info, request);
 }
 
@@ -18,9 +22,13 @@ static inline __attribute__((always_inline)) int call(enum ud_form form,
 {
     if (form != UD_BLOCKING && !request)
         return ud_raise(arguments->comm, MPI_ERR_ARG);
+    ud_time began = ud_stats_clock();
+    bool passed = false;
     int error = ud_serve(form, arguments, info, request);
     if (error == UD_PASS)
-        error = serve_first(form, arguments, info, request);
+        error = serve_first(form, arguments, info, request, &passed, &began);
+    if (began)
+        ud_count_call(arguments, form == UD_PERSISTENT, passed, error, began);
     if (error && form != UD_BLOCKING)
         *request = UNDYING_REQUEST_NULL;
     return error;

@@ -118,6 +118,7 @@ bool ud_consent(MPI_Comm comm, const char *complaint, struct ud_survey *survey)
         NO_SWITCHES,
         NO_GPU_BUFFERS,
         ENOUGH_MEMORY,
+        NO_STATS,
         WORDS
     };
     const struct ud_settings *settings = &ud_library.settings;
@@ -130,6 +131,7 @@ bool ud_consent(MPI_Comm comm, const char *complaint, struct ud_survey *survey)
                              [FAST_FABRIC] = ud_has_fast_fabric(),
                              [NO_SWITCHES] = !is_first || !*settings->switches,
                              [ENOUGH_MEMORY] = has_enough_memory(),
+                             [NO_STATS] = !settings->stats,
                              [NO_GPU_BUFFERS] = settings->buffers == UD_BUFFERS_HOST ||
                                                 !ud_mpi_takes_gpu_buffers()};
     words[NOT_SETTINGS] = ~words[SETTINGS];
@@ -143,6 +145,7 @@ bool ud_consent(MPI_Comm comm, const char *complaint, struct ud_survey *survey)
                                  .fast_fabric = words[FAST_FABRIC],
                                  .has_switches = !words[NO_SWITCHES],
                                  .short_of_memory = !words[ENOUGH_MEMORY],
+                                 .wants_stats = !words[NO_STATS],
                                  .gpu_buffers = !words[NO_GPU_BUFFERS]};
     return (words[CONTENT] && words[SETTINGS] == ~words[NOT_SETTINGS]) ||
            compare_with_rank_0(comm, complaint);

@@ -1,8 +1,6 @@
 /* The end of the job. */
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "src/binding/request.h"
+#include "src/binding/stats.h"
 #include "src/binding/wiring.h"
 #include "src/datatype/layout.h"
 #include "src/runtime/receipt.h"
@@ -47,10 +45,26 @@ static void start_parting(struct ud_lane *lane, enum ud_parting which, struct ud
                   receipt);
 }
 
+/* Leaves no ranks in the totals if this one cannot take part. */
+static void add_totals(struct ud_lane *lane, struct ud_totals *totals)
+{
+    struct ud_receipt receipt;
+    ud_lane_start(lane,
+                  &(struct ud_task){UD_ALLREDUCE, .goes_on = true, .root = UD_NOBODY,
+                                    .element = sizeof *totals, .size = sizeof *totals,
+                                    .combine = ud_add_totals, .input.start = (char *)totals,
+                                    .output.start = (char *)totals},
+                  &receipt);
+    ud_receipt_wait(ud_runtime(), &receipt);
+    totals->deaths = ud_max(totals->deaths, receipt.missing);
+    if (receipt.fault)
+        totals->ranks = 0;
+}
+
 /* The finale. After its first parting this rank needs nothing more, but others may need its last
  * message again. It stays until the second shows that they do not. If the news of that is lost, it
  * stays until any rank that is still in the first would have been evicted anyway. */
-static void meet_as_survivors(void)
+static void meet_as_survivors(struct ud_totals *totals)
 {
     struct ud_runtime *runtime = ud_runtime();
     struct ud_comm *world = ud_comm_enter(MPI_COMM_WORLD);
@@ -60,6 +74,8 @@ static void meet_as_survivors(void)
         ud_say("rank %u is out of memory in MPI_Finalize", runtime->self);
         runtime->hooks.give_up();
     }
+    if (ud_library.counts_calls)
+        add_totals(lane, totals);
     struct parting parting;
     start_parting(lane, UD_FIRST_PARTING, &parting.receipt);
     ud_receipt_wait(runtime, &parting.receipt);
@@ -79,30 +95,21 @@ static void meet_as_survivors(void)
         ud_poll_until(runtime, is_over, &(struct parting){.deadline = ud_now() + LINGER});
 }
 
-static void print_stats(uint32_t rank, uint64_t passed, const char *remark)
-{
-    const struct ud_runtime *runtime = ud_runtime();
-    const struct ud_broadcasts *broadcasts = &runtime->broadcasts;
-    const struct ud_link *link = runtime->link;
-    char transports[128];
-    snprintf(transports, sizeof transports, "%s%s%s%s", runtime->shm ? "shm" : "",
-             runtime->shm && link ? "+" : "", link ? link->name : "",
-             runtime->shm || link ? "" : "none");
-    ud_say("rank %u%s: served %" PRIu64 ", corrected %" PRIu64 ", repaired %" PRIu64
-           ", passed to the MPI %" PRIu64 ", refused frames %" PRIu64 "; transport %s%s%s",
-           rank, runtime->deaths.plays_dead ? " (plays dead)" : "",
-           broadcasts->served + runtime->collectives.served, broadcasts->engine.corrected,
-           broadcasts->engine.repaired, passed, link ? link->refused : 0, transports,
-           remark ? ", since " : "", remark ? remark : "");
-}
-
 void ud_report_unstarted(uint32_t rank)
 {
     char message[UD_MESSAGE_SIZE];
     struct ud_settings settings = ud_default_settings();
     if (ud_settings_from_environment(&settings, message) && settings.stats)
-        print_stats(rank, atomic_exchange(&ud_library.passed, 0),
-                    "the program has not called MPI_Init");
+        ud_print_rank_line(rank, atomic_exchange(&ud_library.passed, 0),
+                           "the program has not called MPI_Init");
+}
+
+static bool is_first_survivor(const struct ud_runtime *runtime)
+{
+    uint32_t process = 0;
+    while (runtime->deaths.dead_count && ud_dead_has(&runtime->member.dead, process))
+        process++;
+    return process == runtime->self;
 }
 
 bool ud_drain_job(void)
@@ -111,6 +118,8 @@ bool ud_drain_job(void)
     if (ud_library.ending != UD_NOT_ENDING)
         return !runtime->deaths.dead_count;
     ud_library.ending = UD_DRAINED;
+    struct ud_totals totals = ud_own_totals();
+    bool as_survivors = false;
     if (ud_is_serving()) {
         ud_enter();
         runtime->collectives.collective.finalizing = true;
@@ -120,15 +129,19 @@ bool ud_drain_job(void)
         /* A rank's streams may have closed while another still has a question for it. */
         if (!ud_library.record)
             ud_meet_through_mpi();
-        if (ud_library.record || runtime->deaths.dead_count)
-            meet_as_survivors();
+        as_survivors = ud_library.record || runtime->deaths.dead_count;
     }
+    if (as_survivors)
+        meet_as_survivors(&totals);
+    else if (ud_library.counts_calls)
+        ud_add_totals_through_mpi(&totals);
     runtime->serving = false;
-    if (ud_library.settings.stats) {
-        ud_enter();
-        print_stats(runtime->self, ud_library.passed, ud_library.remark);
-        ud_leave();
-    }
+    ud_enter();
+    if (ud_library.settings.stats)
+        ud_print_rank_line(runtime->self, ud_library.passed, ud_library.remark);
+    if (ud_library.counts_calls && totals.ranks && is_first_survivor(runtime))
+        ud_print_totals(&totals);
+    ud_leave();
     return !runtime->deaths.dead_count;
 }
 

@@ -4,6 +4,7 @@
 
 #include <mpi.h>
 
+#include "src/binding/totals.h"
 #include "src/launch/record.h"
 #include "src/options/options.h"
 #include "src/runtime/progress.h"
@@ -32,6 +33,12 @@ struct ud_library {
     int keyval;
     _Atomic uint32_t adoptions;
     struct ud_attached *cached[UD_CACHED_COMMS]; /* by a hash of the handle */
+
+    /* stats.c. Some figures are counted under the runtime's lock and some not, so they have their
+     * own. */
+    bool counts_calls; /* on all ranks, if any has asked for the stats */
+    pthread_mutex_t counting;
+    struct ud_totals totals;
 
     /* request.c */
     struct undying_request *all_requests, *free_requests;

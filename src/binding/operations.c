@@ -10,7 +10,7 @@
 
 /* Without the thread, a rank that has left an operation could not answer for it. Over the MPI's own
  * messages, the MPI's collectives are as good, and may use the network's switches. */
-static bool can_serve(struct ud_group *group)
+bool ud_can_operate(struct ud_group *group)
 {
     struct ud_runtime *runtime = ud_runtime();
     if (!runtime->thread.running || group->size > UD_MAX_TEAM)
@@ -24,7 +24,7 @@ static inline struct ud_comm *comm_to_serve(MPI_Comm handle)
     struct ud_comm *comm = ud_comm_enter(handle);
     if (!comm)
         return NULL;
-    bool serves = comm->own_lanes[UD_ONE_SHOT_LANE] || can_serve(comm->group);
+    bool serves = comm->own_lanes[UD_ONE_SHOT_LANE] || ud_can_operate(comm->group);
     ud_leave();
     return serves ? comm : NULL;
 }

@@ -29,6 +29,9 @@ static inline __attribute__((always_inline)) int ud_serve(enum ud_form form,
                                     : ud_bcast_init(&call, info, NULL, request);
 }
 
+/* Whether the library has the means to serve these operations on a group. Wants the lock. */
+bool ud_can_operate(struct ud_group *group);
+
 /* A barrier that fails at a death in either mode, and that no statistics count. */
 int ud_meet(MPI_Comm handle);
 

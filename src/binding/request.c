@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "src/binding/stats.h"
 #include "src/datatype/layout.h"
 #include "src/runtime/receipt.h"
 #include "src/runtime/transfer.h"
@@ -169,18 +170,32 @@ static MPI_Comm handle_of(const struct undying_request *request)
     return handle == MPI_COMM_NULL ? MPI_COMM_WORLD : handle;
 }
 
+/* `starts` is 0 for a test or a wait, which only adds time. */
+static void count(const struct undying_request *request, uint64_t starts, ud_time began)
+{
+    if (request->conclude)
+        ud_count_agreement(began);
+    else if (request->lane)
+        ud_count_served(request->task.operation, starts, request->task.size, began);
+    else
+        ud_count_served(UD_BCAST, starts, request->transfer.size, began);
+}
+
 int ud_start(struct undying_request *request)
 {
     if (!request->persistent || request->active)
         return ud_raise(handle_of(request), MPI_ERR_REQUEST);
+    ud_time began = ud_stats_clock();
     ud_enter();
     if (request->lane) {
         ud_runtime()->collectives.served++;
         ud_leave_operating(request);
-        return MPI_SUCCESS;
+    } else {
+        ud_transfer_start(ud_runtime(), request->channel, &request->transfer);
+        ud_leave_started(request);
     }
-    ud_transfer_start(ud_runtime(), request->channel, &request->transfer);
-    ud_leave_started(request);
+    if (began)
+        count(request, 1, began);
     return MPI_SUCCESS;
 }
 
@@ -210,6 +225,7 @@ bool ud_test(struct undying_request *request)
 {
     if (request->settled)
         return true;
+    ud_time began = ud_stats_clock();
     ud_enter();
     uint64_t arrivals = ud_runtime()->arrivals;
     if (request->lane) {
@@ -221,6 +237,8 @@ bool ud_test(struct undying_request *request)
     if (request->settled || ud_runtime()->arrivals != arrivals)
         idle_tests = 0;
     ud_leave();
+    if (began)
+        count(request, 0, began);
     return request->settled;
 }
 
@@ -238,6 +256,7 @@ void ud_wait(struct undying_request *request)
 {
     if (request->settled)
         return;
+    ud_time began = ud_stats_clock();
     ud_enter();
     if (request->lane) {
         ud_receipt_wait(ud_runtime(), &request->receipt);
@@ -247,6 +266,8 @@ void ud_wait(struct undying_request *request)
         settle(request);
     }
     ud_leave();
+    if (began)
+        count(request, 0, began);
 }
 
 int ud_result(const struct undying_request *request, MPI_Comm *comm)

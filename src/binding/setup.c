@@ -185,6 +185,7 @@ static int set_up(MPI_Comm comm)
     struct ud_survey survey;
     if (!ud_consent(comm, read_settings(message), &survey))
         return MPI_ERR_ARG;
+    ud_library.counts_calls = survey.wants_stats;
     configure(ud_runtime(), &ud_library.settings);
     int error = MPI_SUCCESS;
     const char *obstacle = wire_up(comm, &survey, &error);

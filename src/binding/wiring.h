@@ -15,6 +15,7 @@ struct ud_survey {
     bool fast_fabric;     /* every machine has one */
     bool has_switches;    /* rank 0 has a file of switches */
     bool short_of_memory; /* on some process */
+    bool wants_stats;     /* on some process */
     bool gpu_buffers;     /* on some process */
 };
 

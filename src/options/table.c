@@ -116,7 +116,7 @@ const struct ud_option ud_options[] = {
      .help = "Under `undying run`: the job ends when one of the MPI's own collectives waits this "
              "long on a communicator with a dead rank."},
     {"stats", AT(stats), .type = UD_SWITCH_ON_OFF, .may_differ = true, .fallback = "off",
-     .help = "Print at the end what each rank served, corrected, repaired and passed to the MPI."},
+     .help = "Print at the end a line from each rank, and a table of the whole job's calls."},
 };
 
 const size_t ud_option_count = sizeof ud_options / sizeof *ud_options;

@@ -1,5 +1,6 @@
 /* The collectives that the library serves, in all their forms. */
 #include "src/binding/operations.h"
+#include "src/binding/stats.h"
 #include "src/pmpi/pass.h"
 #include "src/pmpi/tokens.h"
 
@@ -17,33 +18,37 @@ serve(enum ud_form form, const struct ud_arguments *arguments, MPI_Info info, MP
                : ud_hand_out(error, request, arguments->comm, handle);
 }
 
-#define SERVE(form, fields, info, request)                                                         \
-    (UD_BEGIN_CALL(), serve(form, &(struct ud_arguments){UD_BARE fields}, info, request))
+/* The body of a wrapper. `pass` is the expression that hands the call to the MPI. */
+#define SERVE_OR_PASS(form, fields, info, request, pass)                                           \
+    UD_BEGIN_CALL();                                                                               \
+    const struct ud_arguments arguments = {UD_BARE fields};                                        \
+    ud_time began = ud_stats_clock();                                                              \
+    int result = serve(form, &arguments, info, request);                                           \
+    bool passed = result == UD_PASS;                                                               \
+    if (__builtin_expect(passed, 0))                                                               \
+        result = (pass);                                                                           \
+    if (began)                                                                                     \
+        ud_count_call(&arguments, (form) == UD_PERSISTENT, passed, result, began);                 \
+    return result
 
 #define ONE_SHOT_FORMS(Name, Iname, parameters, names, fields)                                     \
     int MPI_##Name parameters                                                                      \
     {                                                                                              \
-        int error = SERVE(UD_BLOCKING, fields, MPI_INFO_NULL, NULL);                               \
-        return __builtin_expect(error != UD_PASS, 1)                                               \
-                   ? error                                                                         \
-                   : UD_PASS_BLOCKING(Name, comm, UD_BARE names);                                  \
+        SERVE_OR_PASS(UD_BLOCKING, fields, MPI_INFO_NULL, NULL,                                    \
+                      UD_PASS_BLOCKING(Name, comm, UD_BARE names));                                \
     }                                                                                              \
                                                                                                    \
     int MPI_##Iname(UD_BARE parameters, MPI_Request *request)                                      \
     {                                                                                              \
-        int error = SERVE(UD_NONBLOCKING, fields, MPI_INFO_NULL, request);                         \
-        return __builtin_expect(error != UD_PASS, 1)                                               \
-                   ? error                                                                         \
-                   : UD_PASS_NONBLOCKING(Iname, comm, request, UD_BARE names, request);            \
+        SERVE_OR_PASS(UD_NONBLOCKING, fields, MPI_INFO_NULL, request,                              \
+                      UD_PASS_NONBLOCKING(Iname, comm, request, UD_BARE names, request));          \
     }
 
 #define PERSISTENT_FORM(Name, parameters, names, fields)                                           \
     int MPI_##Name(UD_BARE parameters, MPI_Info info, MPI_Request *request)                        \
     {                                                                                              \
-        int error = SERVE(UD_PERSISTENT, fields, info, request);                                   \
-        return error != UD_PASS                                                                    \
-                   ? error                                                                         \
-                   : UD_PASS_PERSISTENT(Name, comm, request, UD_BARE names, info, request);        \
+        SERVE_OR_PASS(UD_PERSISTENT, fields, info, request,                                        \
+                      UD_PASS_PERSISTENT(Name, comm, request, UD_BARE names, info, request));      \
     }
 
 #define FORMS(Name, Iname, name, ...)                                                              \

@@ -1,6 +1,7 @@
 /* The ranks of setup_test. */
 #include <dlfcn.h>
 #include <netinet/in.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -68,9 +69,50 @@ static void connections(void)
     rotate();
 }
 
+static void add_up(void *in, void *in_out, int *count, MPI_Datatype *type) // NOLINT(*-non-const-*)
+{
+    (void)type;
+    for (int i = 0; i < *count; i++)
+        ((int *)in_out)[i] += ((int *)in)[i];
+}
+
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know the collectives' requests
+static void mixture(void)
+{
+    int numbers[100] = {0};
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Op own = MPI_OP_NULL;
+    MPI_Op_create(add_up, true, &own);
+    MPI_Allreduce(MPI_IN_PLACE, numbers, 10, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Iallreduce(MPI_IN_PLACE, numbers, 5, MPI_INT, own, MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Op_free(&own);
+    MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, numbers, 2, MPI_INT, MPI_COMM_WORLD);
+
+    undying_request persistent = UNDYING_REQUEST_NULL;
+    undying_bcast_init(numbers, 100, MPI_INT, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &persistent);
+    for (int i = 0; i < 3; i++) {
+        undying_start(&persistent);
+        undying_wait(&persistent, MPI_STATUS_IGNORE);
+    }
+    undying_request_free(&persistent);
+}
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
+
+static void first_dies(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0)
+        raise(SIGKILL);
+    int alive = 1;
+    MPI_Allreduce(MPI_IN_PLACE, &alive, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    CHECK(alive == ranks - 1);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"rotate", rotate}, {"thread_level", thread_level}, {"connections", connections}, {0}};
+        {"rotate", rotate},   {"thread_level", thread_level}, {"connections", connections},
+        {"mixture", mixture}, {"first_dies", first_dies},     {0}};
     return run_scenario(argc, argv, scenarios);
 }

@@ -1,4 +1,5 @@
 /* Set-up on machines with awkward networks, limits and hardware. */
+#include <regex.h>
 #include <string.h>
 
 #include "tests/harness/job.h"
@@ -28,6 +29,21 @@ static bool was_refused(const struct result *result, const char *cause)
 {
     return result->status != 0 && result->status != 124 &&
            occurrences(result, "could not survive a death") == 1 && occurrences(result, cause) == 1;
+}
+
+/* Whether the closing table has this row, with any time. */
+static bool has_row(const struct result *result, const char *operation, int calls, int bytes,
+                    const char *run_by)
+{
+    regex_t row;
+    cr_assert_eq(
+        regcomp(&row,
+                text("undying: %s +%d +%d +[0-9]+\\.[0-9]+  %s", operation, calls, bytes, run_by),
+                REG_EXTENDED | REG_NOSUB),
+        0);
+    bool found = regexec(&row, result->output, 0, NULL, 0) == 0;
+    regfree(&row);
+    return found;
 }
 
 static void need_namespaces(void)
@@ -151,7 +167,9 @@ Test(gpus, that_the_mpi_of_one_rank_can_use_leave_the_job_to_the_mpi)
         "dev/kfd",
         (struct job){"sh -c 'MPICH_GPU_SUPPORT_ENABLED=$PMI_RANK$PMIX_RANK exec " RANKS "rotate'",
                      2});
-    expect_that(result, none_served(result, 2) && occurrences(result, "takes GPU buffers") == 2);
+    expect_that(result,
+                none_served(result, 2) && occurrences(result, "takes GPU buffers") == 2 &&
+                    has_row(result, "bcast", 4, 400000, "the MPI: the library stands aside"));
 }
 
 Test(gpus, that_only_ucx_can_use_count_unless_the_buffers_are_the_hosts)
@@ -172,4 +190,39 @@ Test(variables, that_are_misspelt_get_one_warning)
     const struct result *result =
         with_stats((struct job){RANKS "rotate", 2, .environment = "UNDYING_TRANSPRT=mpi"});
     expect_that(result, all_served(result, 2) && occurrences(result, "UNDYING_TRANSPORT") == 1);
+}
+
+Test(stats, close_with_a_table_of_the_whole_job)
+{
+    for (enum launch launch = PRELOADED; launch <= SUPERVISED; launch += SUPERVISED) {
+        const struct result *result = with_stats(
+            (struct job){RANKS "mixture", 3, 2, launch, "UNDYING_COLLECTIVES=bcast,allreduce"});
+        expect_that(result, occurrences(result, "totals of 3 of the job's 3") == 1 &&
+                                occurrences(result, "deaths: 0\n") == 1);
+        expect_that(result, has_row(result, "bcast", 9, 9 * 400, "Undying") &&
+                                has_row(result, "allreduce", 3, 3 * 40, "Undying"));
+        expect_that(result, has_row(result, "allreduce", 3, 3 * 20, "the MPI: .*operator") &&
+                                has_row(result, "allgather", 3, 3 * 8, "the MPI: UNDYING_COLL"));
+    }
+}
+
+Test(stats, count_all_ranks_if_one_asks_and_none_if_none_does)
+{
+    const struct result *result = expect_success(
+        (struct job){"sh -c 'UNDYING_STATS=$PMI_RANK$PMIX_RANK exec " RANKS "rotate'", 2}, 2);
+    expect_that(result, has_row(result, "bcast", 4, 400000, "Undying") &&
+                            occurrences(result, "served") == 1);
+    result = expect_success((struct job){RANKS "rotate", 2}, 2);
+    expect_that(result, !occurrences(result, "undying:"));
+}
+
+Test(stats, are_added_up_among_the_survivors)
+{
+    const struct result *result =
+        expect_success((struct job){RANKS "first_dies", 4, 2, SUPERVISED,
+                                    "UNDYING_STATS=1 UNDYING_ON_DEATH=continue"},
+                       3);
+    expect_that(result, occurrences(result, "totals of 3 of the job's 4") == 1 &&
+                            has_row(result, "allreduce", 3, 12, "Undying") &&
+                            occurrences(result, "deaths: 1; recovery: ") == 1);
 }
