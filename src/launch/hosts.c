@@ -86,13 +86,40 @@ static bool filter_users_hosts(struct ud_words *options, const struct ud_words *
     return found;
 }
 
+/* Removes one of srun's options in all its spellings, and adds the values to `values`. */
+static void take_out(struct ud_words *options, const char *name, char letter,
+                     struct ud_words *values)
+{
+    struct ud_words kept = {0};
+    for (size_t i = 0; i < options->count; i++) {
+        const char *option = options->items[i];
+        bool is_short = option[0] == '-' && option[1] == letter;
+        if (!is_short && !ud_option_is(option, name)) {
+            ud_words_add(&kept, "%s", option);
+            continue;
+        }
+        const char *rest = is_short ? option + 2 : strchrnul(option, '=');
+        ud_words_add(values, "%s", *rest ? rest + !is_short : options->items[++i]);
+    }
+    ud_words_free(options);
+    *options = kept;
+}
+
 /* The last of two equal options counts for srun, so these override the user's and the batch
  * script's. The same ranks must fit on fewer nodes, unless the allocation has some to spare. */
-static void exclude_from_step(struct ud_line *line, const struct ud_words *lost, size_t used)
+static void exclude_from_step(struct ud_launch *launch, const struct ud_words *lost, size_t used)
 {
+    struct ud_line *line = &launch->line;
     size_t nodes = ud_variable_number("SLURM_JOB_NUM_NODES", 0);
-    size_t left = nodes > lost->count ? ud_min(nodes - lost->count, used) : used;
-    add_list(&line->foreign, "--exclude=", lost);
+    size_t left =
+        nodes > launch->avoided.count ? ud_min(nodes - launch->avoided.count, used) : used;
+    struct ud_words hosts = {0};
+    take_out(&line->foreign, "nodelist", 'w', &hosts); /* srun would insist on each of them */
+    ud_words_free(&hosts);
+    take_out(&line->foreign, "exclude", 'x', &hosts);
+    ud_words_add_all(&hosts, lost);
+    add_list(&line->foreign, "--exclude=", &hosts);
+    ud_words_free(&hosts);
     /* The last step holds its resources until Slurm has noticed the loss. */
     ud_words_add(&line->foreign, "--overlap");
     if (left == used)
@@ -113,7 +140,7 @@ void ud_avoid_hosts(struct ud_launch *launch, const struct ud_words *lost,
         if (!ud_words_have(&launch->avoided, lost->items[i]))
             ud_words_add(&launch->avoided, "%s", lost->items[i]);
     if (line->launcher == UD_SRUN) {
-        exclude_from_step(line, &launch->avoided, lost->count + working->count);
+        exclude_from_step(launch, lost, lost->count + working->count);
         return;
     }
     if (!filter_users_hosts(&line->foreign, lost)) {

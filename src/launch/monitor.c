@@ -96,14 +96,11 @@ static void tell_of_events(struct monitor *self)
         uint32_t rank = tally->events.items[self->events_told];
         const struct ud_report *report = &tally->fates.items[rank].report;
         self->anybody_vanished |= report->ending == UD_VANISHED;
-        if (self->interruption)
-            tally->doomed |= !tally->finale_over;
+        if (self->interruption) /* ranks that handle the signal may be saving their work */
+            tally->doomed |= report->signal && !tally->finale_over;
         else if (self->events_told < MOST_LINES && (!self->ending || ud_is_loss(report->ending)))
             ud_tell_of_event(stderr, tally, rank);
-        /* The ranks have their own way to agree on evictions, and nobody misses one that has left
-         * MPI_Finalize and exited. */
-        if (tally->doomed || report->ending == UD_EVICTED ||
-            (report->stage == UD_FINALIZED && report->ending == UD_FAILED))
+        if (tally->doomed)
             continue;
         ud_hub_send_to_some(&self->hub, HERALDS,
                             (struct ud_message){.kind = UD_RANK_DEAD, .rank = rank});

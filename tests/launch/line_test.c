@@ -144,6 +144,8 @@ Test(lines, keep_a_new_attempt_off_lost_hosts)
     setenv("SLURM_JOB_NUM_NODES", "4", true);
     cr_expect_str_eq(relaunched("srun", "-n 6 -N3 app", "b", "a c"),
                      "srun --mpi=pmi2 -n 6 -N3 --exclude=b --overlap @ app");
+    cr_expect_str_eq(relaunched("srun", "-w a,b -xd --exclude e --exclude=f app", "b", "a"),
+                     "srun --mpi=pmi2 --exclude=d,e,f,b --overlap @ app");
 
     char path[256];
     snprintf(path, sizeof path, "%s/hosts", getenv("TEST_TMPDIR"));
