@@ -222,3 +222,13 @@ void ud_move_result(const struct ud_op *op, bool to_output)
         packed += ud_part_size(op, rank);
     }
 }
+
+void ud_move_part(const struct ud_op *op, uint32_t rank, char *packed, bool to_output)
+{
+    struct ud_buffer buffer = to_output ? op->task.output : op->task.input;
+    struct place place = {ud_is_root(op) ? slot_in(op, buffer, rank) : buffer, 0};
+    if (to_output)
+        unpack(op, place, packed, ud_part_size(op, rank));
+    else
+        pack(op, place, packed, ud_part_size(op, rank));
+}

@@ -44,6 +44,7 @@ struct ud_task {
     bool uneven;        /* the parts' sizes may differ */
     bool ordered;       /* the operator is not commutative */
     uint8_t parting;    /* enum ud_parting */
+    uint8_t half;       /* 0 but in this layer's own tasks */
     uint32_t root;      /* UD_NOBODY unless rooted */
     uint32_t element;   /* a reduction's, in packed bytes */
     uint64_t size;      /* of this rank's part, in packed bytes */
@@ -178,7 +179,7 @@ void ud_lane_start(struct ud_lane *lane, const struct ud_task *task, struct ud_r
 
 /* Uses up the number of an operation that this rank cannot start. The others' ends with an error.
  */
-void ud_lane_refuse(struct ud_lane *lane, enum ud_operation operation);
+void ud_lane_refuse(struct ud_lane *lane, enum ud_operation operation, bool uneven);
 
 /* Ends started and later operations with `fault`, and lets go of the finished ones. Ranks that ask
  * get that fault too, unless it is an eviction or a revocation, which they learn of anyway. */

@@ -68,14 +68,24 @@ static struct ud_op *add_barrier(struct ud_lane *lane, enum ud_parting parting)
                   .operation = UD_BARRIER, .goes_on = true, .parting = parting, .root = UD_NOBODY});
 }
 
+static void join(struct ud_pair *pair)
+{
+    struct ud_op *direct = ud_join_halves(pair);
+    if (direct && ud_conclude(direct, pair->receipts[0].fault))
+        ud_deliver_if_due(direct);
+}
+
 static void deliver(struct ud_op *op)
 {
+    struct ud_pair *pair = op->task.half ? ud_pair_of(op) : NULL;
     /* The lack of a part is an error only where a result is due. */
     bool is_spared = op->fault == UD_PART_DEAD && ud_is_rooted(op) && !ud_is_root(op);
     *op->receipt = (struct ud_receipt){true, is_spared ? UD_OK : op->fault, op->missing, NULL};
     op->receipt = NULL;
     op->task.slots = NULL;
     op->lane->pending--;
+    if (pair)
+        join(pair);
 }
 
 void ud_deliver_if_due(struct ud_op *op)
@@ -230,16 +240,36 @@ static inline void start(struct ud_lane *lane, const struct ud_task *task,
         ud_ask_for_losses(lane->collective);
 }
 
-void ud_lane_start(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt)
+static void start_pair(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt)
 {
-    start(lane, task, receipt, UD_GOING);
+    struct ud_task halves[2];
+    struct ud_pair *pair = ud_new_pair(lane, task, halves);
+    if (!pair) {
+        fail(lane, UD_NO_MEMORY);
+        *receipt = (struct ud_receipt){true, lane->fault, 0, NULL};
+        return;
+    }
+    for (int i = 0; i < 2; i++)
+        ud_lane_start(lane, &halves[i], &pair->receipts[i]);
+    pair->receipt = receipt;
+    join(pair);
+    ud_update_lane(lane, NULL);
 }
 
-void ud_lane_refuse(struct ud_lane *lane, enum ud_operation operation)
+void ud_lane_start(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt)
+{
+    if (ud_is_paired(lane, task->operation, task->uneven) && !task->half)
+        start_pair(lane, task, receipt);
+    else
+        start(lane, task, receipt, UD_GOING);
+}
+
+void ud_lane_refuse(struct ud_lane *lane, enum ud_operation operation, bool uneven)
 {
     struct ud_receipt receipt;
-    start(lane, &(struct ud_task){.operation = operation, .root = UD_NOBODY}, &receipt,
-          UD_TRUNCATED);
+    for (int i = 0; i <= ud_is_paired(lane, operation, uneven); i++)
+        start(lane, &(struct ud_task){.operation = operation, .root = UD_NOBODY}, &receipt,
+              UD_TRUNCATED);
 }
 
 void ud_lane_close(struct ud_lane *lane)
@@ -262,7 +292,7 @@ static size_t memory_for_run(struct ud_op *op)
                 2 * ud_min(op->result_size, UD_MAX_CHUNK));
 }
 
-bool ud_lane_prepare(struct ud_lane *lane, const struct ud_task *task)
+static bool prepare(struct ud_lane *lane, const struct ud_task *task, size_t more_bytes)
 {
     struct ud_op op = {0};
     ud_describe_op(&op, lane, task);
@@ -270,12 +300,21 @@ bool ud_lane_prepare(struct ud_lane *lane, const struct ud_task *task)
         return true;
     op.script = ud_script_for(lane, ud_outline_of(&op));
     op.barrier = ud_barrier_for(lane->team);
-    size_t bytes = op.script && op.barrier ? 2 * memory_for_run(&op) : 0;
+    size_t bytes = op.script && op.barrier ? 2 * (memory_for_run(&op) + more_bytes) : 0;
     ud_release_script(op.script);
     ud_release_script(op.barrier);
     if (!bytes || (ud_is_rooted(&op) && !widen(lane, 4 * CHECKPOINT_WEIGHT / ROOTED_WEIGHT)) ||
         !ud_pool_promise(&lane->collective->pool, bytes))
         return false;
-    lane->promised = bytes;
+    lane->promised += bytes;
     return true;
+}
+
+bool ud_lane_prepare(struct ud_lane *lane, const struct ud_task *task)
+{
+    if (!ud_is_paired(lane, task->operation, task->uneven))
+        return prepare(lane, task, 0);
+    struct ud_task halves[2];
+    size_t pair = ud_plan_pair(lane, task, halves);
+    return prepare(lane, &halves[0], pair) && prepare(lane, &halves[1], 0);
 }

@@ -1,6 +1,7 @@
 /* An operation from its start until it is stable. The files below call only those before them.
  *
  *   areas.c    the bytes that a step names
+ *   pair.c     an uneven gather or scatter as two operations
  *   early.c    messages that come before their step
  *   post.c     frames and messages on their way out
  *   steps.c    one slice's way through its script
@@ -161,6 +162,38 @@ void ud_save_input(struct ud_op *op, uint32_t slice);
 void ud_zero_missing_parts(const struct ud_op *op);
 /* Between the output and `result`. */
 void ud_move_result(const struct ud_op *op, bool to_output);
+/* From a gather's or scatter's input to `packed`, or from there to its output. */
+void ud_move_part(const struct ud_op *op, uint32_t rank, char *packed, bool to_output);
+
+/* pair.c */
+enum ud_half { UD_WHOLE, UD_RELAYED_HALF, UD_DIRECT_HALF };
+struct ud_pair {
+    struct ud_receipt receipts[2]; /* of the halves */
+    struct ud_receipt *receipt;    /* the caller's; NULL until both have been started */
+    struct ud_task task;
+    struct ud_lane *lane;
+    uint32_t relayed_below;
+    bool is_emptied;
+    char cells[];
+};
+static inline bool ud_is_paired(const struct ud_lane *lane, enum ud_operation operation,
+                                bool uneven)
+{
+    return uneven && operation >= UD_GATHER &&
+           ud_relayed_below(lane->team->roster->size, lane->team->nodes,
+                            lane->collective->miniature);
+}
+/* Describes the halves but for the cells, and returns the bytes that the pair takes. */
+size_t ud_plan_pair(struct ud_lane *lane, const struct ud_task *task, struct ud_task halves[2]);
+/* NULL if out of memory. */
+struct ud_pair *ud_new_pair(struct ud_lane *lane, const struct ud_task *task,
+                            struct ud_task halves[2]);
+/* For a half that still has its receipt. */
+struct ud_pair *ud_pair_of(const struct ud_op *op);
+void ud_abandon_half(const struct ud_op *op);
+/* Brings the caller's receipt up to date, and frees the pair once that is done. Returns the direct
+ * half if it has to end with the relayed one's fault, since it may wait for what never comes. */
+struct ud_op *ud_join_halves(struct ud_pair *pair);
 
 /* early.c. Taking removes the frame, which stays valid until it is dropped. */
 struct ud_early {

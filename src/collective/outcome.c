@@ -33,6 +33,7 @@ void ud_describe_op(struct ud_op *op, struct ud_lane *lane, const struct ud_task
     struct ud_problem problem = {.operation = task->operation,
                                  .uneven = task->uneven,
                                  .ordered = task->ordered,
+                                 .in_cells = task->half == UD_RELAYED_HALF,
                                  .by_caller = !task->combine,
                                  .element = task->element,
                                  .largest = task->size,
@@ -101,6 +102,8 @@ void ud_free_op(struct ud_op *op)
 {
     struct ud_pool *pool = &ud_collective_of(op)->pool;
     forget_run(op);
+    if (op->task.half && op->receipt)
+        ud_abandon_half(op);
     if (op->saved != op->task.room)
         ud_pool_give(pool, op->saved);
     ud_pool_give(pool, op->result);

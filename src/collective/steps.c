@@ -164,6 +164,13 @@ static inline bool is_void(const struct ud_op *op, const struct ud_step *step, u
             (slice && !ud_step_length(op, step, slice)));
 }
 
+/* The other half of a pair takes the small parts. */
+static inline bool is_relayed(const struct ud_op *op, const struct ud_step *step)
+{
+    return op->course.relayed_below && step->action != UD_COPY &&
+           ud_part_size(op, step->range.first) < op->course.relayed_below;
+}
+
 int ud_run_slice(struct ud_op *op, uint32_t slice)
 {
     struct ud_cursor *cursor = &op->cursors[slice % UD_DEPTH];
@@ -171,7 +178,9 @@ int ud_run_slice(struct ud_op *op, uint32_t slice)
     while (cursor->step < script->steps + script->step_count) {
         const struct ud_step *step = cursor->step;
         int state = UD_OK;
-        if (is_void(op, step, slice)) {
+        if (is_relayed(op, step)) {
+            cursor->step++;
+        } else if (is_void(op, step, slice)) {
             bool lacks = step->action == UD_TAKE && (!slice || ud_step_length(op, step, slice));
             state = lacks && !op->task.goes_on ? UD_PART_DEAD : UD_OK;
             cursor->lost = false;

@@ -12,6 +12,7 @@ enum {
     LARGEST_SLICE = 4 * UD_LARGEST_MESSAGE, /* of a reduction, in which many ranks have a share */
     ALL_SLICES = 2 << 20,                   /* of a gather: one slice of every part */
     MANY_NODES = 64,
+    FEW_RANKS = 11,
     /* Cut at whole elements, a share may come out one element too long. A message has this room. */
     SLACK = UD_MAX_CHUNK - UD_LARGEST_MESSAGE,
     RELAYED_PART = 2048, /* a larger one goes straight to its place, not through other ranks */
@@ -85,17 +86,32 @@ static struct ud_course allgather(const struct ud_problem *problem)
                               .slice = slice};
 }
 
+/* Every rank's cell travels, full or not, so a cell is no larger than what costs as much as a
+ * header. Among few ranks the root is as quick with one message from each. */
+uint32_t ud_relayed_below(uint32_t ranks, uint32_t nodes, uint8_t miniature)
+{
+    if (nodes < 2 || ranks <= (miniature ? 3 : FEW_RANKS))
+        return 0;
+    uint32_t room = slice_of_each(&(struct ud_problem){.ranks = ranks, .nodes = nodes}, 64);
+    return 1 +
+           (miniature ? 2 * (uint32_t)sizeof(uint64_t) : (uint32_t)ud_min(room, UD_SMALL_PAYLOAD));
+}
+
 /* Only the root knows the sizes of uneven parts, so they cannot enter into the choice. */
 static struct ud_course gather_or_scatter(const struct ud_problem *problem)
 {
     bool gathers = problem->operation == UD_GATHER;
-    if (!problem->uneven && problem->nodes > 1 && problem->ranks > 3 &&
-        problem->largest <= RELAYED_PART && problem->largest <= slice_of_each(problem, 64))
+    if (problem->in_cells ||
+        (!problem->uneven && problem->nodes > 1 && problem->ranks > 3 &&
+         problem->largest <= RELAYED_PART && problem->largest <= slice_of_each(problem, 64)))
         return (struct ud_course){gathers ? UD_TREE_GATHER : UD_TREE_SCATTER,
                                   size_class_of(problem->largest),
                                   .slice = (uint32_t)problem->largest};
-    return (struct ud_course){gathers ? UD_DIRECT_GATHER : UD_DIRECT_SCATTER,
-                              .slice = slice_of_each(problem, 4096)};
+    return (struct ud_course){
+        gathers ? UD_DIRECT_GATHER : UD_DIRECT_SCATTER, .slice = slice_of_each(problem, 4096),
+        .relayed_below = problem->uneven
+                             ? ud_relayed_below(problem->ranks, problem->nodes, problem->miniature)
+                             : 0};
 }
 
 struct ud_course ud_choose_course(struct ud_problem problem)

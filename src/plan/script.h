@@ -42,6 +42,7 @@ struct ud_outline {
 struct ud_problem {
     enum ud_operation operation;
     bool uneven, ordered;
+    bool in_cells;           /* it relays the small parts of an uneven gather or scatter */
     bool by_caller;          /* only the application's thread can combine */
     uint32_t element;        /* a reduction is cut at multiples of this many bytes */
     uint64_t largest, total; /* bytes: of one part, and of the result */
@@ -53,11 +54,15 @@ struct ud_course {
     uint8_t pattern, size_class;
     /* A closing barrier commits the operation, since it is too large to keep for a rerun. */
     bool committed;
-    uint32_t slice;      /* bytes of each part */
-    uint32_t small_part; /* a direct pattern's sender waits until a larger one has been taken */
+    uint32_t slice;         /* bytes of each part */
+    uint32_t small_part;    /* a direct pattern's sender waits until a larger one has been taken */
+    uint32_t relayed_below; /* a direct pattern leaves smaller parts to another operation */
 };
 
 struct ud_course ud_choose_course(struct ud_problem problem);
+
+/* The parts of an uneven gather or scatter go along a tree if they have fewer bytes than this. */
+uint32_t ud_relayed_below(uint32_t ranks, uint32_t nodes, uint8_t miniature);
 
 static inline bool ud_is_direct(uint8_t pattern)
 {

@@ -23,6 +23,7 @@ struct ud_moment {
 struct ud_study {
     enum ud_operation operation;
     bool goes_on; /* without the parts of the dead */
+    bool uneven;  /* as in the v forms, no rank assumes that the parts are equal */
     uint32_t ranks, operations;
     uint64_t bytes, window; /* the former of one rank's part */
     struct ud_wishes wishes;

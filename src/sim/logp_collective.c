@@ -281,6 +281,7 @@ static struct ud_task task_of(const struct ud_study *study)
     bool is_rooted = study->operation == UD_REDUCE || study->operation >= UD_GATHER;
     return (struct ud_task){.operation = study->operation,
                             .goes_on = study->goes_on,
+                            .uneven = study->uneven,
                             .root = is_rooted ? 0 : UD_NOBODY,
                             .element = study->bytes % sizeof(double) ? 1 : sizeof(double),
                             .size = study->operation == UD_BARRIER ? 0 : study->bytes,

@@ -72,6 +72,7 @@ Test(collective, every_operation_goes_on_past_deaths)
                                          8 + ud_roll(&dice, 40), UINT64_C(8) << ud_roll(&dice, 18));
         struct ud_place *places = ud_lay_out(study.ranks, 1 + ud_roll(&dice, 6), &dice);
         study.places = places;
+        study.uneven = study.operation >= UD_GATHER && ud_chance(&dice, 50);
         study.operations = 1 + ud_roll(&dice, 4);
         study.death_time = ud_roll(&dice, 3) * (ud_time)ud_roll(&dice, 20 * STEP);
         study.detection_delay = ud_roll(&dice, 3) * (ud_time)ud_roll(&dice, 2000 * STEP);
@@ -170,12 +171,19 @@ Test(collective, one_rank_of_each_node_has_a_few_peers_on_others)
 
 Test(collective, a_small_gather_or_scatter_takes_logarithmic_steps)
 {
-    for (enum ud_operation operation = UD_GATHER; operation <= UD_SCATTER; operation++) {
-        for (uint32_t ranks = 4; ranks < 20000; ranks = 3 * ranks + 1)
-            cr_expect_leq(complete(study_of(operation, ranks, 8)).colouring_time,
-                          4 * STEP * log2_of(ranks), "operation %d, %u ranks", operation, ranks);
-        watch(study_of(operation, WATCHED, 8), 16);
+    for (int form = 0; form < 4; form++) {
+        struct ud_study study = study_of(form % 2 ? UD_SCATTER : UD_GATHER, WATCHED, 8);
+        study.uneven = form / 2;
+        watch(study, 16);
         cr_expect_eq(traffic.far_messages, WATCHED / 16 - 1, "a node's parts travel together");
+
+        for (study.ranks = 4; study.ranks < 20000; study.ranks = 3 * study.ranks + 1) {
+            /* The root's link carries a cell for each rank, which holds its size and 256 bytes. */
+            ud_time cells = ud_wire_time(&study.wishes.network, study.uneven * study.ranks * 258);
+            cr_expect_leq(complete(study).colouring_time,
+                          4 * STEP * log2_of(study.ranks) + 3 * cells / 2, "form %d, %u ranks",
+                          form, study.ranks);
+        }
     }
 }
 

@@ -14,6 +14,9 @@ static const struct ud_flag_spec flags[] = {
     {FLAG(collective, UD_CHOICE, "bcast",
           .choices = (const char *const[]){UD_OPERATION_NAMES, "agree", NULL},
           .help = "The operation to time. Rank 0 is the root of those that have one.")},
+    {FLAG(uneven, UD_SWITCH_ON_OFF, "off",
+          .help =
+              "Time a gather or scatter as its v form, in which only the root knows all sizes.")},
     {'n', FLAG(ranks, UD_TEXT, "",
                .help = "The number of ranks, or a list to sweep, such as 64,4096. Default 1024.")},
     {FLAG(bytes, UD_TEXT, "8",
@@ -110,6 +113,8 @@ int ud_sim_command(int argc, char **argv)
         ud_die(UD_EXIT_USAGE, "a --test has no timeline; --trace prints its events");
     if (arguments.collective != UD_BCAST && arguments.test)
         ud_die(UD_EXIT_USAGE, "--collective is for timed runs; a --test draws its own operations");
+    if (arguments.uneven && arguments.collective != UD_GATHER && arguments.collective != UD_SCATTER)
+        ud_die(UD_EXIT_USAGE, "--uneven is for --collective gather or scatter");
     if (arguments.collective != UD_BCAST && !arguments.repair)
         ud_die(UD_EXIT_USAGE, "--repair off is for --collective bcast; the others have no choice");
     return arguments.test ? ud_run_bench(&arguments) : ud_sweep(&arguments);

@@ -187,6 +187,7 @@ static void run(const struct ud_sim_arguments *arguments, struct sample sample, 
         .operation = operation_of(arguments),
         .goes_on = arguments->collective == UD_AGREEMENT ||
                    arguments->settings.on_death == UD_ON_DEATH_CONTINUE,
+        .uneven = arguments->uneven,
         .ranks = sample.ranks,
         .operations = (uint32_t)arguments->broadcasts,
         .bytes = sample.bytes,

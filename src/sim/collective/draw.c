@@ -73,7 +73,8 @@ struct ud_trial ud_draw_trial(uint64_t seed)
         struct ud_trial_call *call = &trial.call[ud_roll(&dice, trial.calls)];
         call->blunder = (uint8_t)(UD_WRONG_SIZE + ud_roll(&dice, 3));
         call->blunderer = ud_roll(&dice, trial.ranks);
-        if (call->blunder == UD_WRONG_SIZE && (call->operation == UD_BARRIER || call->uneven))
+        if (call->blunder == UD_WRONG_SIZE &&
+            (call->operation == UD_BARRIER || (call->uneven && call->operation == UD_ALLGATHER)))
             call->blunder = UD_REFUSES;
     }
     for (uint32_t deaths = ONE_OF(&dice, 0, 1, 1, 2, 3, trial.ranks); deaths; deaths--)

@@ -63,10 +63,11 @@ static bool blunders(const struct ud_player *player, const struct ud_trial_call 
 static uint32_t words_of(const struct ud_player *player, uint32_t index, uint32_t rank)
 {
     const struct ud_trial_call *call = &player->stage->trial->call[index];
-    if (!call->uneven)
-        return call->words + blunders(player, call, UD_WRONG_SIZE);
     uint64_t dice = (uint64_t)index << 32 | rank;
-    return ud_chance(&dice, 30) ? ud_roll(&dice, 2) : ud_roll(&dice, call->words + 1);
+    uint32_t bound = call->uneven && ud_chance(&dice, 40) ? 3 : call->words;
+    uint32_t words =
+        call->uneven ? ud_roll(&dice, (uint32_t)ud_min(bound, call->words) + 1) : bound;
+    return words + blunders(player, call, UD_WRONG_SIZE);
 }
 
 static uint64_t word_of(uint32_t index, uint32_t rank, uint32_t word)

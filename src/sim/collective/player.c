@@ -125,7 +125,7 @@ static void start(struct ud_player *player, struct ud_trial_lane *own)
                call->goes_on ? ", goes on" : "", call->blunder);
     attempt->started = true;
     if (call->blunder == UD_REFUSES && call->blunderer == player->rank) {
-        ud_lane_refuse(&own->lane, call->operation);
+        ud_lane_refuse(&own->lane, call->operation, call->uneven);
         attempt->receipt = (struct ud_receipt){true, UD_TRUNCATED, 0, NULL};
         return;
     }
