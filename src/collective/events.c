@@ -28,7 +28,8 @@ void ud_collective_close(struct ud_collective *collective)
  * hear of that at once. */
 static void ask_if_rerun(struct ud_op *op)
 {
-    if (op->is_rerun && ud_is_running(op) && (op->phase == UD_OPENING || !op->course.committed))
+    if (op->reruns && !op->is_held && ud_is_running(op) &&
+        (op->phase == UD_OPENING || !op->course.committed))
         ud_ask_again(op);
 }
 
@@ -41,7 +42,7 @@ static inline void settle(struct ud_op *op, int state)
 
 static inline int take_part(struct ud_op *op, const struct ud_frame *frame)
 {
-    bool is_awaited = op->is_rerun && ud_slice_awaiting(op, &frame->header) != UD_NOBODY;
+    bool is_awaited = op->reruns && ud_slice_awaiting(op, &frame->header) != UD_NOBODY;
     int state = ud_on_part(op, frame);
     if (is_awaited && state == UD_GOING)
         ask_if_rerun(op);
@@ -89,7 +90,7 @@ void ud_collective_receive(struct ud_collective *collective, const struct ud_fra
 static ud_time patience(const struct ud_op *op)
 {
     const struct ud_collective *collective = ud_collective_of(op);
-    ud_time wait = op->is_rerun ? collective->min_patience / 4 + 1 : collective->min_patience;
+    ud_time wait = op->reruns ? collective->min_patience / 4 + 1 : collective->min_patience;
     for (int i = 0; i < op->retries && wait < collective->max_patience; i++)
         wait += (wait + 1) / 2;
     return wait;
@@ -101,6 +102,18 @@ static void retry(struct ud_op *op)
     ud_note_op_progress(op); /* the answer to its last question is given up for lost */
     op->retries = (uint8_t)ud_min(retries + 1U, UINT8_MAX);
     ud_ask_again(op);
+}
+
+static void go_on(struct ud_op *op)
+{
+    bool was_held = op->is_held;
+    op->is_held = false;
+    int state = ud_advance(op);
+    if (was_held && state == UD_GOING) {
+        ud_note_op_progress(op);
+        ask_if_rerun(op);
+    }
+    settle(op, state);
 }
 
 /* Each operation that is looked at goes to the end of the list, so that all get their turn. */
@@ -116,8 +129,8 @@ ud_time ud_collective_tick(struct ud_collective *collective, ud_time now)
         struct ud_op *op = TAILQ_FIRST(&collective->running);
         TAILQ_REMOVE(&collective->running, op, in_running);
         TAILQ_INSERT_TAIL(&collective->running, op, in_running);
-        if (op->has_more) { /* going on may change the list */
-            settle(op, ud_advance(op));
+        if (op->has_more || (op->is_held && op->due && now >= op->due)) {
+            go_on(op); /* which may change the list */
             earliest = now;
             break;
         }

@@ -89,7 +89,7 @@ static inline int begin_slice(struct ud_op *op)
 
 static inline bool is_paused(const struct ud_op *op)
 {
-    return op->operand || op->spoilt;
+    return op->operand || op->spoilt || op->is_held;
 }
 
 /* Counts the slices that are through, and begins new ones. UD_OK once the data has been moved. */

@@ -82,7 +82,8 @@ struct ud_op {
 
     /* The run in one view. In the barriers, there is one slice. */
     uint8_t phase;
-    bool is_rerun;
+    uint8_t reruns; /* counted no further than it takes to hold one back */
+    bool is_held;   /* a rerun that waits for a pause in the news of deaths */
     bool spoilt;   /* a peer has withdrawn bytes that were already added; only a death can follow */
     bool has_more; /* it has stopped with work left, to let other things run */
     uint32_t view;

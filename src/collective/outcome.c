@@ -11,6 +11,10 @@
 
 #include "src/collective/op.h"
 
+/* When many die at once, the news comes in dozens of pieces, and a rerun after each would be
+ * wasted. So after this many, the next waits until the view has stood for a while. */
+enum { PROMPT_RERUNS = 2 };
+
 static bool is_scatter(const struct ud_op *op)
 {
     return op->task.operation == UD_SCATTER;
@@ -83,7 +87,7 @@ static void stop(struct ud_op *op)
         op->operand = op->work = NULL;
         op->taken = NULL;
     }
-    op->is_loser = op->spoilt = op->has_more = false;
+    op->is_loser = op->spoilt = op->has_more = op->is_held = false;
     op->phase = UD_RESTING;
 }
 
@@ -173,7 +177,7 @@ int ud_begin_op(struct ud_op *op)
         return UD_ROOT_DEAD;
     if (op->task.goes_on || is_scatter(op) || ud_is_direct(op->course.pattern))
         return run(op, false);
-    return op->is_rerun && !ud_is_rooted(op) ? run(op, true) : UD_PART_DEAD;
+    return op->reruns && !ud_is_rooted(op) ? run(op, true) : UD_PART_DEAD;
 }
 
 int ud_on_new_view(struct ud_op *op)
@@ -192,7 +196,8 @@ int ud_on_new_view(struct ud_op *op)
         return is_root_dead ? UD_ROOT_DEAD : ud_advance(op);
     }
     forget_run(op);
-    op->is_rerun = true;
+    op->is_held = op->reruns == PROMPT_RERUNS;
+    op->reruns = (uint8_t)ud_min(op->reruns + 1U, PROMPT_RERUNS);
     ud_collective_of(op)->reruns++;
     return ud_begin_op(op);
 }

@@ -100,7 +100,7 @@ void ud_post_want(const struct ud_op *op, uint32_t slice)
 {
     const struct ud_cursor *cursor = &op->cursors[slice % UD_DEPTH];
     struct ud_header want = ud_op_header(op, UD_WANT, ud_slice_name(op, slice), cursor->step->tag);
-    bool doubts = op->is_rerun || op->task.parting == UD_SECOND_PARTING;
+    bool doubts = op->reruns || op->task.parting == UD_SECOND_PARTING;
     want.flags = (uint8_t)((cursor->lost ? UD_LOST : 0) | (doubts ? UD_DOUBTS : 0) |
                            (op->task.parting ? UD_PARTING : 0));
     ud_post_signal(ud_collective_of(op), cursor->step->peer, want);

@@ -64,6 +64,26 @@ static struct ud_outcome with_dead(struct ud_study study, uint32_t count, uint64
     return outcome;
 }
 
+static void count_news(void *count, const struct ud_moment *moment)
+{
+    *(uint64_t *)count += moment->what == UD_SENDING && moment->header->kind >= UD_PING;
+}
+
+Test(collective, an_agreement_and_the_news_of_100_deaths_take_under_1000_messages)
+{
+    uint64_t news = 0;
+    struct ud_study study = study_of(UD_ALLREDUCE, 4096, 8);
+    study.death_time = STEP;
+    study.detection_delay = UD_MILLISECOND;
+    study.observe = count_news;
+    study.context = &news;
+    struct ud_outcome outcome = with_dead(study, 100, 1);
+    cr_expect_eq(outcome.unreached, 0);
+    cr_expect_lt(outcome.busiest, 1000, "%" PRIu64, outcome.busiest);
+    cr_expect_gt(news, study.ranks);
+    cr_expect_geq(outcome.repaired, study.ranks - 100);
+}
+
 Test(collective, every_operation_goes_on_past_deaths)
 {
     for (uint64_t seed = 0; seed < 150; seed++) {
