@@ -6,8 +6,27 @@
 #include "src/runtime/transfer.h"
 #include "undying.h"
 
+/* The other ranks count this call, so this one must too. With a root that is no rank, there is no
+ * telling which call of theirs it is. */
+static void count_refused(struct ud_comm *comm, int root, bool persistent)
+{
+    if ((uint32_t)root < comm->group->size && ud_needs_channel(ud_runtime(), comm))
+        (persistent ? ud_refuse_persistent : ud_refuse_one_shot)(ud_runtime(), comm,
+                                                                 (uint32_t)root);
+}
+
+int ud_refuse_bcast(const struct ud_call *call, bool persistent, int error)
+{
+    struct ud_comm *comm = ud_comm_enter(call->comm);
+    if (comm) {
+        count_refused(comm, call->root, persistent);
+        ud_leave();
+    }
+    return error == UD_TYPE_REFUSED ? MPI_ERR_TYPE : ud_raise(call->comm, error);
+}
+
 /* Checks the arguments and fills in the transfer. On success the lock is held. */
-static inline int enter(const struct ud_call *call, struct ud_transfer *transfer,
+static inline int enter(const struct ud_call *call, bool persistent, struct ud_transfer *transfer,
                         struct ud_comm **comm)
 {
     struct ud_elements elements = {0};
@@ -15,7 +34,7 @@ static inline int enter(const struct ud_call *call, struct ud_transfer *transfer
     if (ud_is_serving() && call->root >= 0 && call->comm != MPI_COMM_NULL)
         error = ud_describe(call->count, call->type, call->comm, &elements);
     if (error == UD_TYPE_REFUSED)
-        return MPI_ERR_TYPE;
+        return ud_refuse_bcast(call, persistent, error);
     if ((*comm = ud_comm_enter(call->comm))) {
         if (!error && (uint32_t)call->root >= (*comm)->group->size)
             error = MPI_ERR_ROOT;
@@ -31,7 +50,7 @@ static inline int enter(const struct ud_call *call, struct ud_transfer *transfer
         ud_leave();
     }
     ud_layout_release(elements.layout);
-    return *comm ? ud_raise(call->comm, error) : UD_PASS;
+    return *comm ? ud_refuse_bcast(call, persistent, error) : UD_PASS;
 }
 
 int ud_bcast_error(const struct ud_channel *channel, const struct ud_transfer *transfer)
@@ -45,7 +64,7 @@ int ud_bcast(const struct ud_call *call)
 {
     struct ud_transfer transfer;
     struct ud_comm *comm = NULL;
-    int error = enter(call, &transfer, &comm);
+    int error = enter(call, false, &transfer, &comm);
     if (error)
         return error;
     struct ud_channel *channel =
@@ -63,14 +82,14 @@ static inline int enter_request(const struct ud_call *call, bool persistent,
 {
     struct ud_transfer transfer;
     struct ud_comm *comm = NULL;
-    int error = enter(call, &transfer, &comm);
+    int error = enter(call, persistent, &transfer, &comm);
     if (error)
         return error;
     struct undying_request *request = *made = ud_new_request();
     if (!request) {
         ud_leave();
         ud_layout_release((struct ud_layout *)transfer.layout);
-        return ud_raise(call->comm, MPI_ERR_NO_MEM);
+        return ud_refuse_bcast(call, persistent, MPI_ERR_NO_MEM);
     }
     request->transfer.buffer = transfer.buffer;
     request->transfer.layout = transfer.layout;
@@ -106,22 +125,21 @@ int ud_bcast_init(const struct ud_call *call, MPI_Info info, uint32_t *parents,
         return error;
     }
     struct undying_request *request = *made;
-    struct ud_comm *comm = request->comm;
     ud_make_room(runtime);
     if (parents)
         wishes.dissemination = UD_GIVEN;
-    if (!refusal && ud_transfer_has_work(runtime, comm, &request->transfer)) {
+    if (refusal)
+        count_refused(request->comm, call->root, true);
+    if (!refusal && ud_needs_channel(runtime, request->comm)) {
         request->channel =
-            ud_persistent_channel(runtime, comm, (uint32_t)call->root, request->transfer.size,
-                                  info != MPI_INFO_NULL || parents ? &wishes : NULL, parents);
+            ud_open_persistent(runtime, request->comm, (uint32_t)call->root,
+                               info != MPI_INFO_NULL || parents ? &wishes : NULL, parents);
         refusal = request->channel ? MPI_SUCCESS : MPI_ERR_NO_MEM;
     } else {
         free(parents);
     }
-    if (request->channel) /* ranks whose classes differ would plan different trees */
-        request->transfer.turn = request->channel->plan->size_class;
-    if (request->channel && request->channel->stream.schedule->is_root)
-        request->transfer.chunk = ud_chunk_size_for(runtime, &wishes, comm, request->transfer.size);
+    if (request->channel)
+        ud_transfer_prepare(runtime, request->channel, &request->transfer);
     if (refusal)
         ud_release_request(request);
     ud_leave();

@@ -53,8 +53,9 @@ static void open_segment(MPI_Comm node, uint64_t job_key, const cpu_set_t *bindi
     int mates = 0;
     PMPI_Comm_rank(node, &mate);
     PMPI_Comm_size(node, &mates);
-    struct ud_shm_shape shape = {(uint32_t)mates,
-                                 ud_window_size((uint64_t)ud_library.settings.window),
+    runtime->window.nominal = ud_window_for((uint64_t)ud_library.settings.window,
+                                            (runtime->size - 1) / (uint32_t)mates + 1);
+    struct ud_shm_shape shape = {(uint32_t)mates, ud_window_size(runtime->window.nominal),
                                  ud_directory_size(runtime->size)};
     struct invitation invitation = {-1, runtime->self, ud_mix(job_key + runtime->self)};
     struct survey_of_node all = {0};
@@ -160,6 +161,8 @@ const char *ud_share_node(MPI_Comm comm, const struct ud_survey *survey, int *er
         ud_directory_open(runtime, ud_shm_common(runtime->shm));
     } else {
         seat.place = (struct ud_place){.domain[UD_NODE] = runtime->self};
+        runtime->window.nominal =
+            ud_window_for((uint64_t)ud_library.settings.window, runtime->size);
         if (!ud_holds_for_all(comm, ud_directory_open(runtime, NULL)))
             return "a rank is out of memory";
     }

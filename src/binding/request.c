@@ -122,6 +122,7 @@ int ud_error_class(enum ud_fault fault)
     case UD_NO_MEMORY:
         return MPI_ERR_NO_MEM;
     case UD_DESERTED:
+    case UD_REFUSED:
         return MPI_ERR_OTHER;
     default:
         return MPI_ERR_TRUNCATE;

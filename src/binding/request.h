@@ -53,6 +53,9 @@ int ud_ibcast(const struct ud_call *call, struct undying_request **request);
 int ud_bcast_init(const struct ud_call *call, MPI_Info info, uint32_t *parents,
                   struct undying_request **made);
 
+/* Raises `error` for a call that this rank cannot make, and counts the call as the others do. */
+int ud_refuse_bcast(const struct ud_call *call, bool persistent, int error);
+
 /* The error class of a transfer that is done. `channel` is NULL unless it is persistent. */
 int ud_bcast_error(const struct ud_channel *channel, const struct ud_transfer *transfer);
 

@@ -167,6 +167,10 @@ void ud_team_view(struct ud_team *team, const struct ud_roster *roster);
 /* Once its lanes have closed. */
 void ud_team_close(struct ud_team *team);
 
+/* The `key.request` of the lanes that settle a dead root's broadcasts. Every process takes part in
+ * those once it learns of the death, even while it is finalizing. */
+enum { UD_RESCUE_LANE = INT32_MAX };
+
 /* `key.request` is below 2^31. */
 void ud_lane_open(struct ud_lane *lane, struct ud_collective *collective, struct ud_team *team,
                   struct ud_key key);

@@ -115,7 +115,8 @@ void ud_answer_without_op(struct ud_collective *collective, const struct ud_lane
                           const struct ud_header *header)
 {
     bool is_past = lane && (int32_t)(header->number - lane->stable) < 0;
-    bool will_never_start = collective->finalizing && !(header->flags & UD_PARTING);
+    bool will_never_start = collective->finalizing && header->request != UD_RESCUE_LANE &&
+                            !(header->flags & UD_PARTING);
     if (lane && (lane->fault == UD_EVICTED || lane->fault == UD_REVOKED))
         return; /* the asker learns of the cause by itself */
     if (lane && lane->fault) {

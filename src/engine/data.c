@@ -1,295 +1,241 @@
-/* The way of a chunk: from the root's buffer, through each rank's schedule, into the buffers. */
+/* The way of a chunk past the root: on through the schedule, and into the application's buffer. */
 #include <string.h>
 
 #include "src/engine/steps.h"
 
-/* The root asks for an acknowledgement this often at least. Rarer would save messages, but a rank's
- * copies for repair reach back as far. */
-enum { ACK_INTERVAL = 32 };
-
-/* Inside a node, acknowledgements cost little, and the fewer chunks go round, the fewer pages each
- * reader has to map and to cache. There the root asks every so many bytes. With a payload so large
- * that it has to wait for the readers anyway, it also stays only a few chunks ahead: each is an
- * eighth of its second-level cache, and more would push the payload out of the last level. */
-enum { NODE_ACK_BYTES = UD_MAX_CHUNK / 2, NODE_LEAD = 4 };
-
-static uint64_t min(uint64_t a, uint64_t b)
+/* Mates take chunks in order only, and keep no copy of one that is labelled and kept here. */
+static inline void cast(struct ud_stream *stream, const struct ud_chunk *chunk,
+                        struct ud_frame *frame)
 {
-    return a < b ? a : b;
+    if (chunk->kept && chunk->label) {
+        chunk->label->header = frame->header;
+        atomic_store_explicit(&chunk->label->is_valid, true, memory_order_release);
+        frame->header.flags |= UD_LABELLED;
+    }
+    ud_send(stream->engine, UD_NODE_MATES, frame);
+    frame->header.flags &= (uint8_t)~UD_LABELLED;
 }
 
-static void gather(const struct ud_stream *stream, const struct ud_transfer *transfer,
-                   uint64_t offset, struct ud_chunk *chunk)
+void ud_forward(struct ud_stream *stream, const struct ud_chunk *chunk,
+                const struct ud_header *cause)
 {
-    chunk->turn = transfer->turn;
-    if (transfer->layout)
-        stream->engine->host->gather(transfer, offset, chunk->bytes, chunk->length);
-    else if (chunk->length)
-        memcpy(chunk->bytes, (const char *)transfer->buffer + offset, chunk->length);
-}
-
-/* `cause` is the message that brought the chunk, or NULL at the root. */
-static void forward(struct ud_stream *stream, const struct ud_chunk *chunk,
-                    const struct ud_header *cause)
-{
-    const struct ud_schedule *schedule = stream->schedule;
+    struct ud_engine *engine = stream->engine;
+    const struct ud_schedule *schedule = ud_schedule_for(stream, chunk->broadcast_class);
+    const struct ud_peers *children = ud_sends_of(schedule, chunk->position);
     struct ud_frame frame = ud_frame_for(stream, chunk);
-    uint32_t sends = schedule->sends.count;
+    uint32_t sends = children->count;
     if (schedule->gossip_rounds) {
         uint8_t hops = !cause                         ? schedule->gossip_rounds
                        : cause->flags & UD_CORRECTION ? 0
                                                       : cause->hops;
-        sends = (uint32_t)min(sends, hops);
+        sends = (uint32_t)ud_min(sends, hops);
         frame.header.hops = hops;
     }
     for (uint32_t i = 0; i < sends; i++) {
         if (frame.header.hops)
             frame.header.hops--;
-        ud_send(stream, schedule->sends.process[i], &frame);
+        ud_send(engine, children->process[i], &frame);
     }
-    if (schedule->casts)
-        ud_send(stream, UD_NODE_MATES, &frame);
-    if (schedule->corrections.count || schedule->walks)
-        ud_correct(stream, chunk, cause);
+    if (schedule->casts && chunk->position == stream->received)
+        cast(stream, chunk, &frame);
     frame.header.flags |= UD_REPAIR;
-    for (uint32_t i = 0; i < schedule->orphans.count && !stream->engine->no_repair; i++)
-        ud_send(stream, schedule->orphans.process[i], &frame);
+    if (schedule->corrections.count || schedule->walks)
+        ud_correct(stream, schedule, chunk, cause);
+    for (uint32_t i = 0; i < schedule->orphans.count && !engine->no_repair; i++)
+        ud_send(engine, schedule->orphans.process[i], &frame);
 }
 
-void ud_finish_transfers(struct ud_stream *stream)
+/* Whether this rank has made the call of that turn. Calls of earlier turns that still wait were
+ * skipped by the root, and end here. */
+static inline bool is_due(struct ud_stream *stream, uint32_t turn)
 {
-    struct ud_transfer *transfer = NULL;
-    while ((transfer = stream->oldest) != stream->current &&
-           !(transfer->settles && ud_before(stream->stable, transfer->end))) {
-        stream->oldest = transfer->next;
-        transfer->done = true;
+    while (stream->current && ud_is_earlier_turn(stream->current->turn, turn)) {
+        stream->current->fault = UD_SHORT;
+        ud_end_transfer(stream);
     }
-}
-
-/* The current transfer has moved the chunk at `delivered`. */
-static void advance(struct ud_stream *stream, uint32_t length, uint8_t flags)
-{
-    struct ud_transfer *transfer = stream->current;
-    transfer->moved += length;
-    stream->delivered = ud_after(stream->delivered, flags);
-    ud_note_progress(stream);
-    if (flags & UD_LAST) {
-        transfer->end = stream->delivered;
-        stream->current = transfer->next;
-        ud_finish_transfers(stream);
-    }
-}
-
-static bool stays_on_node(const struct ud_stream *stream)
-{
-    return stream->schedule->casts && !stream->schedule->sends.count;
-}
-
-static bool is_far_ahead(const struct ud_stream *stream, uint8_t size_class)
-{
-    const struct ud_transfer *transfer = stream->current;
-    return size_class == UD_CLASSES - 1 && stream->shelf.kept[size_class] >= NODE_LEAD &&
-           stays_on_node(stream) &&
-           transfer->size / transfer->chunk / 2 >
-               stream->engine->store.classes[size_class].keepable;
-}
-
-/* Room for the root's next chunk, or NULL while acknowledgements are due that will make some. */
-static struct ud_chunk *admit(struct ud_stream *stream, uint32_t length)
-{
-    struct ud_store *store = &stream->engine->store;
-    uint8_t size_class = ud_class_of(length);
-    if (stream->loose || is_far_ahead(stream, size_class))
-        return NULL;
-    if (ud_store_can_keep(store, &stream->shelf, size_class))
-        return ud_store_take(store, &stream->shelf, length, true);
-    if (stream->stable != stream->received)
-        return NULL;
-
-    /* Other streams fill the window, and may wait for this one. Go on, one smaller chunk at a time;
-     * if not even that can be kept, the application's buffer stands in for it. */
-    while (size_class > 1 && !ud_store_can_keep(store, &stream->shelf, size_class))
-        length = ud_class_size[--size_class];
-    bool keep = ud_store_can_keep(store, &stream->shelf, size_class);
-    if (!keep) {
-        stream->loose = length + 1;
-        stream->current->settles = true;
-    }
-    return ud_store_take(store, &stream->shelf, length, keep);
-}
-
-static bool wants_ack(struct ud_stream *stream, const struct ud_chunk *chunk)
-{
-    uint32_t share = ud_store_share(&stream->engine->store, chunk->size_class);
-    bool due = ++stream->unrequested >= min(ACK_INTERVAL, share / 4);
-    due |= stays_on_node(stream) && stream->unrequested * chunk->length >= NODE_ACK_BYTES;
-    if (!due && !(chunk->flags & UD_LAST && stream->current->settles))
-        return false;
-    stream->unrequested = 0;
-    return true;
-}
-
-void ud_issue(struct ud_stream *stream)
-{
-    struct ud_transfer *transfer = NULL;
-    while ((transfer = stream->current)) {
-        uint64_t left = transfer->size - transfer->moved;
-        struct ud_chunk *chunk = admit(stream, (uint32_t)min(left, transfer->chunk));
-        if (!chunk) {
-            if (!ud_before(stream->stable, stream->requested))
-                ud_probe(stream);
-            return;
-        }
-        chunk->position = stream->received;
-        chunk->in_flight = (uint16_t)(stream->shelf.count - 1);
-        chunk->flags = chunk->length == left ? UD_LAST : 0;
-        stream->received = ud_after(chunk->position, chunk->flags);
-        if (wants_ack(stream, chunk)) {
-            chunk->flags |= UD_PLEASE_ACK;
-            stream->requested = stream->received;
-        }
-        gather(stream, transfer, transfer->moved, chunk);
-        forward(stream, chunk, NULL);
-        advance(stream, chunk->length, chunk->flags);
-        if (!stream->schedule->children.count)
-            ud_stabilize(stream, stream->received);
-        else if (stream->engine->no_repair) /* checked correction still needs the last chunk */
-            ud_stabilize(stream, chunk->position);
-    }
-}
-
-struct ud_chunk *ud_find_chunk(struct ud_stream *stream, ud_position position)
-{
-    struct ud_chunk *chunk = NULL;
-    TAILQ_FOREACH (chunk, &stream->shelf.chunks, on_shelf)
-        if (chunk->position == position)
-            return chunk;
-    if (!stream->loose || position != stream->stable)
-        return NULL;
-
-    /* The loose chunk has given way to another. Its transfer waits for it, so take it anew. */
-    const struct ud_transfer *transfer = stream->oldest;
-    chunk = ud_store_take(&stream->engine->store, &stream->shelf, stream->loose - 1, false);
-    chunk->position = position;
-    chunk->in_flight = 0;
-    chunk->flags = transfer == stream->current ? UD_PLEASE_ACK : UD_PLEASE_ACK | UD_LAST;
-    gather(stream, transfer, transfer->moved - chunk->length, chunk);
-    return chunk;
+    return ud_is_earlier_turn(turn, stream->turn);
 }
 
 /* False if the sender reused the bytes meanwhile. They will be written again. */
-static bool scatter(const struct ud_stream *stream, const struct ud_payload *payload,
-                    uint32_t length)
+static inline bool scatter(const struct ud_stream *stream, const struct ud_payload *payload,
+                           uint32_t length)
 {
-    struct ud_transfer *transfer = stream->current;
-    size_t fitting = min(length, transfer->size - min(transfer->moved, transfer->size));
+    const struct ud_transfer *transfer = stream->current;
+    size_t fitting = ud_min(length, transfer->size - ud_min(transfer->moved, transfer->size));
     if (fitting && transfer->layout)
         stream->engine->host->scatter(transfer, transfer->moved, payload->bytes, fitting);
     else if (fitting)
         memcpy((char *)transfer->buffer + transfer->moved, payload->bytes, fitting);
-    if (fitting < length)
-        transfer->fault = UD_TRUNCATED;
     return ud_intact(payload);
 }
 
-static void count_delivery(struct ud_stream *stream, uint32_t length, uint8_t flags)
+static inline void end_delivery(struct ud_stream *stream)
 {
     struct ud_transfer *transfer = stream->current;
-    transfer->route |= flags & (UD_CORRECTION | UD_REPAIR);
-    if (flags & UD_LAST && transfer->route)
-        ++*(transfer->route & UD_REPAIR ? &stream->engine->repaired : &stream->engine->corrected);
+    if (transfer->moved != transfer->size)
+        transfer->fault = transfer->moved > transfer->size ? UD_TRUNCATED : UD_SHORT;
+    if (transfer->arrival)
+        ++*(transfer->arrival & UD_REPAIR ? &stream->engine->repaired : &stream->engine->corrected);
+    ud_end_transfer(stream);
+    if (stream->current)
+        stream->size_class = stream->current->size_class;
+}
+
+/* Delivers the chunk at `delivered`, whose turn is due, or throws it away if this rank has skipped
+ * that turn. False if the sender reused the bytes meanwhile. */
+static inline bool deliver(struct ud_stream *stream, const struct ud_header *header,
+                           const struct ud_payload *payload)
+{
+    struct ud_transfer *transfer = stream->current;
+    bool is_wanted = transfer && transfer->turn == header->turn;
+    if (is_wanted && !scatter(stream, payload, header->length))
+        return false;
     bool was_probed = ud_before(stream->delivered, stream->requested);
-    advance(stream, length, flags);
-    if (flags & UD_PLEASE_ACK || (was_probed && stream->delivered == stream->requested) ||
+    stream->delivered = ud_after(stream->delivered, header->flags);
+    ud_catch_up(&stream->received, stream->delivered);
+    ud_note_progress(stream);
+    if (is_wanted) {
+        transfer->moved += header->length;
+        transfer->arrival |= header->flags & (UD_CORRECTION | UD_REPAIR);
+    }
+    if (header->flags & UD_LAST && is_wanted)
+        end_delivery(stream);
+    else if (header->flags & UD_LAST)
+        stream->covered = header->turn + 1;
+    if (header->flags & UD_PLEASE_ACK || (was_probed && stream->delivered == stream->requested) ||
         (stream->closing && !stream->current)) {
         stream->offered = stream->delivered;
         ud_acknowledge(stream);
     }
+    return true;
+}
+
+/* False if the call that the chunk belongs to has not been made yet. */
+bool ud_deliver_chunk(struct ud_stream *stream, const struct ud_chunk *chunk)
+{
+    struct ud_header header = {
+        .flags = chunk->flags | chunk->arrival, .length = chunk->length, .turn = chunk->turn};
+    return is_due(stream, chunk->turn) &&
+           deliver(stream, &header, &(struct ud_payload){.bytes = chunk->bytes});
+}
+
+/* After delivery, a copy is for ranks that ask this one for repair, or that outlive the root. */
+static inline bool needs_copy(const struct ud_stream *stream, bool is_kept_by_source)
+{
+    return stream->schedule->relays || !(is_kept_by_source || stream->schedule->is_pair);
 }
 
 void ud_deliver_early(struct ud_stream *stream)
 {
-    while (stream->current && stream->delivered != stream->received) {
+    while (stream->delivered != stream->received && ud_deliver_chunk(stream, stream->early)) {
         struct ud_chunk *chunk = stream->early;
-        if (chunk->turn != stream->current->turn) {
-            ud_on_wrong_turn(stream);
-            return;
-        }
         stream->early = TAILQ_NEXT(chunk, on_shelf);
-        uint32_t length = chunk->length;
-        uint8_t flags = chunk->flags | chunk->route;
-        scatter(stream, &(struct ud_payload){.bytes = chunk->bytes}, length);
-        if (stream->schedule->relays)
-            ud_store_make_spare(&stream->engine->store, chunk);
-        else
-            ud_store_release(&stream->engine->store, chunk);
-        count_delivery(stream, length, flags);
+        if (!needs_copy(stream, chunk->arrival & UD_LABELLED))
+            ud_drop(stream->engine, chunk);
     }
 }
 
-/* Copies a frame into the store: kept if it is early, spare if it is only passing through. */
-static struct ud_chunk *hold(struct ud_stream *stream, const struct ud_frame *frame)
+/* The chunk at `position` says how many before it were unstable when the root sent it. */
+static void learn_stability(struct ud_stream *stream, ud_position position, uint32_t in_flight)
 {
-    const struct ud_header *header = &frame->header;
-    struct ud_store *store = &stream->engine->store;
-    struct ud_chunk *chunk = NULL;
-    while (stream->shelf.count > header->in_flight &&
-           !(chunk = TAILQ_FIRST(&stream->shelf.chunks))->kept)
-        ud_store_release(store, chunk); /* stable, so nobody will ask for it */
-
-    bool early = !stream->current;
-    if (early && !ud_store_can_keep(store, &stream->shelf, ud_class_of(header->length)))
-        return NULL;
-    chunk = ud_store_take(store, &stream->shelf, header->length, early);
-    memcpy(chunk->bytes, frame->payload.bytes, header->length);
-    if (!ud_intact(&frame->payload)) {
-        ud_store_release(store, chunk);
-        return NULL;
+    /* For all that a rank without copies knows, each of those chunks was an epoch of its own. */
+    uint32_t index = (uint32_t)position;
+    ud_position stable =
+        in_flight <= index ? position - in_flight : ((position >> 32) - (in_flight - index)) << 32;
+    const struct ud_chunk *chunk = TAILQ_FIRST(&stream->shelf.chunks);
+    for (uint32_t held = stream->shelf.count - stream->ahead; held > in_flight + 1; held--) {
+        ud_catch_up(&stable, ud_after(chunk->position, chunk->flags));
+        chunk = TAILQ_NEXT(chunk, on_shelf);
     }
-    chunk->position = header->position;
-    chunk->turn = header->turn;
-    chunk->in_flight = header->in_flight;
-    chunk->flags = header->flags & (UD_LAST | UD_PLEASE_ACK);
-    chunk->route = header->flags & (UD_CORRECTION | UD_REPAIR);
-    return chunk;
+    ud_stabilize(stream, stable);
 }
 
-static bool accept(struct ud_stream *stream, const struct ud_frame *frame)
+static inline void end_repair(struct ud_stream *stream)
 {
-    const struct ud_header *header = &frame->header;
-    struct ud_payload payload = frame->payload;
-    if (stream->schedule->relays || !stream->current) {
-        struct ud_chunk *chunk = hold(stream, frame);
-        if (!chunk)
-            return false;
-        if (!stream->current && stream->delivered == stream->received)
-            stream->early = chunk;
-        forward(stream, chunk, header);
-        payload = (struct ud_payload){.bytes = chunk->bytes};
-    }
-    if (stream->current && !scatter(stream, &payload, header->length))
-        return false;
-    stream->received = ud_after(header->position, header->flags);
     stream->donor = UD_NOBODY;
-    stream->asked = false;
-    if (stream->current)
-        count_delivery(stream, header->length, header->flags);
-    if (header->flags & UD_PLEASE_ACK) /* at worst, each chunk in flight was an epoch */
-        ud_stabilize(stream, ((header->position >> 32) - header->in_flight) << 32);
+    stream->asked = stream->dropped = stream->crowded = false;
+}
+
+/* Takes in the held chunk at `received`, and then those that came ahead of it. */
+static void take_in(struct ud_stream *stream, struct ud_chunk *chunk)
+{
+    if (stream->delivered == stream->received)
+        stream->early = chunk;
+    stream->received = ud_after(chunk->position, chunk->flags);
+    for (struct ud_chunk *next = NULL;
+         (next = TAILQ_NEXT(chunk, on_shelf)) && next->position == stream->received; chunk = next) {
+        if (stream->schedule->casts) {
+            struct ud_frame frame = ud_frame_for(stream, next);
+            cast(stream, next, &frame);
+        }
+        stream->ahead--;
+        stream->received = ud_after(next->position, next->flags);
+    }
+    ud_position last = chunk->position;
+    uint32_t in_flight = chunk->in_flight;
+    end_repair(stream);
+    ud_note_progress(stream);
+    ud_deliver_early(stream);
+    learn_stability(stream, last, in_flight);
+}
+
+static inline bool take_next(struct ud_stream *stream, const struct ud_frame *frame)
+{
+    const struct ud_header *header = &frame->header;
+    bool is_kept = header->flags & UD_LABELLED && header->sender == stream->schedule->source;
+    if (!needs_copy(stream, is_kept) && !stream->ahead && stream->delivered == stream->received &&
+        is_due(stream, header->turn)) {
+        if (!deliver(stream, header, &frame->payload))
+            return false;
+        end_repair(stream);
+        if (header->flags & UD_PLEASE_ACK)
+            learn_stability(stream, header->position, header->in_flight);
+        return true;
+    }
+    struct ud_chunk *chunk = ud_hold(stream, frame);
+    if (!chunk) {
+        is_due(stream, stream->delivered == stream->received ? header->turn : stream->covered);
+        return false;
+    }
+    chunk->arrival |= is_kept ? UD_LABELLED : 0;
+    if (stream->schedule->relays)
+        ud_forward(stream, chunk, header);
+    take_in(stream, chunk);
     return true;
+}
+
+/* Two trees bring their chunks in no common order. Nor does one, after a loss. */
+static void take_ahead(struct ud_stream *stream, const struct ud_frame *frame)
+{
+    const struct ud_header *header = &frame->header;
+    struct ud_chunk *chunk = NULL;
+    if (stream->schedule->relays && !(header->flags & UD_LABELLED) &&
+        !ud_find_chunk(&stream->shelf, header->position) && (chunk = ud_hold(stream, frame))) {
+        stream->ahead++;
+        ud_forward(stream, chunk, header);
+    }
+    if (!ud_expects_bulk(stream) || header->sender == ud_expected_source(stream))
+        ud_note_gap(stream, header->sender);
 }
 
 void ud_on_data(struct ud_stream *stream, const struct ud_frame *frame)
 {
     const struct ud_header *header = &frame->header;
+    if (header->length > UD_SMALL_PAYLOAD)
+        ud_hear_source(stream, header);
     if (ud_before(header->position, stream->received)) {
         if (header->flags & UD_REPAIR) /* an answer that was not needed holds up the next chunk */
             stream->due = 0;
         return;
     }
-    bool is_next = header->position == stream->received;
-    if (is_next && stream->current && header->turn != stream->current->turn)
-        ud_on_wrong_turn(stream);
-    else if (!is_next || !accept(stream, frame) || header->flags & UD_MORE)
+    if (header->position >> 32 == stream->received >> 32)
+        stream->size_class = header->size_class;
+    if (header->position != stream->received) {
+        take_ahead(stream, frame);
+    } else if (!take_next(stream, frame)) {
+        stream->dropped = true;
         ud_note_gap(stream, header->sender);
+    } else if (header->flags & UD_MORE) {
+        ud_note_gap(stream, header->sender);
+    }
 }

@@ -1,92 +1,93 @@
-/* Ranks that planned a stream with different settings or sizes. Their trees need not connect, so
- * whoever notices tells the root, and the root tells every rank. Each says so once, in a UD_FINAL
- * frame, and may then close the stream; a rank that has yet to open it remembers. */
-#include <stdlib.h>
-
+/* Streams that cannot work: ranks have planned a persistent request with different settings, one
+ * has refused to make it, or one is in MPI_Finalize without having made a call. Their trees need
+ * not connect, so whoever notices tells the root, and the root tells every rank. Each says so once,
+ * in a UD_FINAL frame, and may then close the stream. */
 #include "src/engine/steps.h"
 
-struct ud_dispute {
-    struct ud_header header;
-    struct ud_dispute *next;
-};
+enum { REFUSAL = UINT16_MAX, DESERTION = UINT16_MAX - 1 }; /* no settings have these signatures */
 
-/* With the same signature on both sides, it is the sizes that differ. */
-static void dispute(struct ud_stream *stream, uint16_t rival, bool is_news)
+/* What a UD_CONFLICT carries in place of a position. */
+static ud_position complaint(uint32_t culprit, uint16_t rival)
+{
+    return (ud_position)culprit << 32 | rival;
+}
+
+static void dispute(struct ud_stream *stream, uint32_t culprit, uint16_t rival, bool is_news)
 {
     const struct ud_schedule *schedule = stream->schedule;
     if (stream->fault)
         return;
     stream->rival = rival;
-    ud_fail(stream, rival == schedule->signature ? UD_TRUNCATED : UD_DISAGREED);
+    stream->culprit = culprit;
+    ud_fail(stream, rival == REFUSAL     ? UD_REFUSED
+                    : rival == DESERTION ? UD_DESERTED
+                                         : UD_DISAGREED);
     if (!schedule->is_root) {
         if (is_news)
-            ud_signal(stream, schedule->root, UD_CONFLICT, stream->rival);
+            ud_signal(stream, schedule->root, UD_CONFLICT, complaint(culprit, rival));
+        /* A root that has deserted knows no tree any more, so its children pass the news on. */
+        bool is_orphan = rival == DESERTION && culprit == schedule->root;
+        for (uint32_t i = 0; is_orphan && i < schedule->children.count; i++)
+            ud_signal(stream, schedule->children.process[i], UD_CONFLICT,
+                      complaint(culprit, rival));
         return;
     }
     uint32_t process = 0;
     for (uint32_t i = 0; (process = ud_roster_survivor(schedule->roster, i)) != UD_NOBODY; i++)
         if (process != schedule->root)
-            ud_signal(stream, process, UD_CONFLICT, stream->rival);
+            ud_signal(stream, process, UD_CONFLICT, complaint(culprit, rival));
 }
 
-/* A UD_CONFLICT names two signatures, its sender's and that one's rival. */
+/* Takes a UD_CONFLICT, or any frame with another signature than the stream's. */
 void ud_on_conflict(struct ud_stream *stream, const struct ud_header *header)
 {
-    bool differs = header->signature != stream->schedule->signature;
-    dispute(stream, differs ? header->signature : (uint16_t)header->position,
-            header->kind != UD_CONFLICT);
+    if (header->signature != stream->schedule->signature)
+        dispute(stream, header->sender, header->signature, header->kind != UD_CONFLICT);
+    else
+        dispute(stream, (uint32_t)(header->position >> 32), (uint16_t)header->position, false);
 }
 
-void ud_on_wrong_turn(struct ud_stream *stream)
+void ud_engine_refuse(struct ud_engine *engine, struct ud_key key, const uint32_t *processes,
+                      uint32_t ranks)
 {
-    dispute(stream, stream->schedule->signature, true);
-}
-
-/* A rank that has been evicted is passed too, so the verdict is left to the root, which would not
- * hear it. This comes again with each pull, and so need not be UD_FINAL. */
-void ud_on_passed(struct ud_stream *stream, const struct ud_header *header)
-{
-    struct ud_frame conflict = {
-        .header = ud_header_for(stream, UD_CONFLICT, stream->schedule->signature)};
-    if (stream->current && stream->current->turn == header->turn &&
-        stream->received == header->position)
-        ud_send(stream, stream->schedule->root, &conflict);
-}
-
-static struct ud_dispute **find(struct ud_engine *engine, uint64_t communicator, uint32_t request)
-{
-    struct ud_dispute **link = &engine->disputes;
-    while (*link &&
-           ((*link)->header.communicator != communicator || (*link)->header.request != request))
-        link = &(*link)->next;
-    return link;
-}
-
-void ud_remember_dispute(struct ud_engine *engine, const struct ud_header *header)
-{
-    struct ud_dispute **link = find(engine, header->communicator, header->request);
-    if (!*link && (*link = malloc(sizeof **link)))
-        **link = (struct ud_dispute){.header = *header};
-}
-
-static void forget(struct ud_dispute **link)
-{
-    struct ud_dispute *settled = *link;
-    *link = settled->next;
-    free(settled);
-}
-
-void ud_recall_dispute(struct ud_stream *stream)
-{
-    struct ud_dispute **link = find(stream->engine, stream->key.communicator, stream->key.request);
-    if (*link) {
-        ud_on_conflict(stream, &(*link)->header);
-        forget(link);
+    struct ud_frame frame = {.header = ud_header_of(engine, key, UD_CONFLICT, 0)};
+    frame.header.flags = UD_FINAL;
+    frame.header.signature = REFUSAL;
+    if (ud_root_of(key) != engine->self) {
+        ud_send(engine, ud_root_of(key), &frame);
+        return;
+    }
+    for (uint32_t rank = 0; rank < ranks; rank++) {
+        uint32_t process = processes ? processes[rank] : rank;
+        if (process != engine->self)
+            ud_send(engine, process, &frame);
     }
 }
 
-void ud_engine_finish(struct ud_engine *engine)
+/* This process will never have the stream again. It cannot tell a late question from one about a
+ * call that it has not made, so it leaves that to the rank which is told. */
+void ud_answer_as_deserter(struct ud_engine *engine, const struct ud_header *header)
 {
-    while (engine->disputes)
-        forget(&engine->disputes);
+    struct ud_frame reply = {.header = *header};
+    reply.header.kind = UD_UNKNOWN;
+    reply.header.flags = UD_LAST;
+    reply.header.sender = engine->self;
+    uint32_t to = header->kind == UD_PULL ? header->sender : ud_root_of(ud_key_of(header));
+    if ((header->kind == UD_PULL || header->kind == UD_PROBE) && to != engine->self)
+        ud_send(engine, to, &reply);
+}
+
+/* A rank closes a stream only once all that it has called for is stable. */
+void ud_on_desertion(struct ud_stream *stream, const struct ud_header *header)
+{
+    const struct ud_schedule *schedule = stream->schedule;
+    if (schedule->is_root) {
+        if (ud_before(stream->stable, header->position))
+            dispute(stream, header->sender, DESERTION, false);
+    } else if (header->position == stream->received && ud_is_owed_chunks(stream)) {
+        if (header->sender == schedule->root)
+            dispute(stream, header->sender, DESERTION, false);
+        else
+            ud_signal(stream, schedule->root, UD_PULL, stream->received);
+    }
 }

@@ -1,163 +1,182 @@
-/* The backstop: pulls fetch what a rank lacks, and acknowledgements tell the root what it may drop.
- * All of it is harmless to repeat, so none of it needs a verdict on who is dead. */
+/* The backstop: pulls fetch what a rank lacks. They are harmless to repeat, so none of this needs a
+ * verdict on who is dead.
+ *
+ * A chunk that is only slow must not be sent twice, since the copy would slow the link further. So
+ * a pull without proof of a loss only asks about a large chunk. Its source answers with a notice,
+ * which travels behind the data: if the notice comes and the chunk has not, it is lost. Other ranks
+ * are asked for large chunks only while the source does not answer at all. */
 #include "src/engine/steps.h"
 
-enum { PULL_BATCH = 16 }; /* chunks in the answer to one pull */
-
-void ud_signal(struct ud_stream *stream, uint32_t to, enum ud_kind kind, ud_position position)
+bool ud_expects_bulk(const struct ud_stream *stream)
 {
-    struct ud_frame frame = {.header = ud_header_for(stream, kind, position)};
-    if (kind == UD_CONFLICT || (kind == UD_STABLE && stream->engine->unattended))
-        frame.header.flags = UD_FINAL;
-    if (!stream->engine->no_repair)
-        ud_send(stream, to, &frame);
+    return stream->current && stream->current->size > UD_SMALL_PAYLOAD;
 }
 
-/* The likely donor first. Then ever further neighbours, and every third time the parent: it is
- * likely dead, but the one way that is sure to lead to the root once deaths are known.
- *
- * Without proof of a gap the chunks may only be late, and more copies would make them later still.
- * So such a pull is for one chunk; if that was needed, the answer's UD_MORE is the proof. */
-void ud_ask(struct ud_stream *stream, bool proven)
+uint32_t ud_expected_source(struct ud_stream *stream)
 {
-    const struct ud_schedule *schedule = stream->schedule;
-    uint32_t target = schedule->parent;
+    return ud_source_of(ud_schedule_for(stream, stream->size_class), stream->received);
+}
+
+static bool is_source_silent(struct ud_stream *stream)
+{
+    return stream->silent[stream->received % 2] == ud_expected_source(stream) ||
+           stream->silent[!(stream->received % 2)] == ud_expected_source(stream);
+}
+
+/* Takes a large chunk, a notice or a UD_PENDING as a sign that its sender is alive. */
+void ud_hear_source(struct ud_stream *stream, const struct ud_header *header)
+{
+    if (header->kind == UD_DATA && header->flags & UD_REPAIR)
+        stream->is_measured = false;
+    else if (header->kind != UD_DATA || header->position != stream->received)
+        stream->reassured |= header->sender == ud_expected_source(stream);
+    for (int parity = 0; parity < 2; parity++) {
+        if (stream->silent[parity] != header->sender)
+            continue;
+        stream->silent[parity] = UD_NOBODY;
+        if (header->kind == UD_DATA && ud_before(header->position, stream->received))
+            ud_note_false_suspicion(stream->engine);
+    }
+}
+
+/* Ever further neighbours, and every third time the parent: it is likely dead, but the one way that
+ * is sure to lead to the root once deaths are known. */
+static uint32_t next_donor(const struct ud_stream *stream)
+{
+    const struct ud_peers *donors = &stream->schedule->donors;
     if (stream->donor != UD_NOBODY)
-        target = stream->donor;
-    else if (stream->retries % 3 && schedule->donors.count)
-        target = schedule->donors.process[(stream->retries * 2U - 1) / 3 % schedule->donors.count];
+        return stream->donor;
+    if (stream->schedule->view &&
+        stream->retries % 32 == 31) /* its news may have died on the way */
+        return stream->schedule->root;
+    if (stream->retries % 3 && donors->count)
+        return donors->process[(stream->retries * 2U - 1) / 3 % donors->count];
+    return stream->schedule->parent;
+}
+
+/* The chunks that are worth asking for: those up to the first of this tree that is here already.
+ * A silent source may only be slow, so what is asked of others starts small. */
+static uint32_t batch_for(struct ud_stream *stream)
+{
+    uint32_t batch = UD_PULL_BATCH;
+    if (ud_expects_bulk(stream) && is_source_silent(stream))
+        batch = stream->batch = (uint8_t)ud_min(ud_max(1, UINT64_C(2) * stream->batch), batch);
+    uint32_t stride = ud_schedule_for(stream, stream->size_class)->alternates ? 2 : 1;
+    for (uint32_t count = 1; count < batch && stream->ahead; count++)
+        if (ud_find_chunk(&stream->shelf, stream->received + (ud_position)count * stride))
+            return count;
+    return batch;
+}
+
+static void pull(struct ud_stream *stream, uint32_t from, bool is_lost)
+{
+    struct ud_frame frame = {.header = ud_header_for(stream, UD_PULL, stream->received)};
+    if (is_lost) {
+        frame.header.flags = UD_MORE;
+        frame.header.in_flight = (stream->crowded ? 1 : batch_for(stream)) & UD_IN_FLIGHT_MASK;
+    } else if (ud_expects_bulk(stream)) {
+        frame.header.flags = UD_PLEASE_ACK;
+    }
     stream->donor = UD_NOBODY;
     stream->asked = true;
-    struct ud_frame pull = {.header = ud_header_for(stream, UD_PULL, stream->received)};
-    pull.header.turn = stream->current->turn;
-    pull.header.flags = proven ? UD_MORE : 0;
     if (!stream->engine->no_repair)
-        ud_send(stream, target, &pull);
+        ud_send(stream->engine, from, &frame);
 }
 
-/* `donor` has sent something beyond what came so far, so the rest will not come unasked. */
+/* With `has_seen_gap`, the donor has sent something that came after the missing chunk. */
+void ud_ask(struct ud_stream *stream, bool has_seen_gap)
+{
+    uint32_t donor = next_donor(stream);
+    if (ud_expects_bulk(stream) && !is_source_silent(stream)) {
+        has_seen_gap &= donor == ud_expected_source(stream);
+        if (!stream->dropped || stream->donor == UD_NOBODY)
+            donor = ud_expected_source(stream);
+    }
+    pull(stream, donor, has_seen_gap || stream->dropped);
+}
+
 void ud_note_gap(struct ud_stream *stream, uint32_t donor)
 {
-    if (stream->asked && stream->current)
+    if (stream->asked && ud_is_owed_chunks(stream))
         return;
     stream->donor = donor;
-    if (stream->current)
+    if (ud_is_owed_chunks(stream) && !stream->crowded)
         ud_ask(stream, true);
+}
+
+void ud_on_notice(struct ud_stream *stream, const struct ud_header *header)
+{
+    if (ud_before(header->position, stream->received) || !ud_is_owed_chunks(stream))
+        return;
+    if (header->flags & UD_CORRECTION) { /* the tree's copy is likely on its way */
+        stream->donor = header->sender;
+        if (stream->retries > 1) /* the wait has grown while the root was late */
+            ud_note_progress(stream);
+        return;
+    }
+    stream->size_class = header->size_class;
+    bool was_passed_on = header->hops;
+    bool is_lost = !ud_expects_bulk(stream) || was_passed_on || is_source_silent(stream) ||
+                   header->sender == ud_expected_source(stream);
+    ud_hear_source(stream, header);
+    if (is_lost)
+        pull(stream, header->sender, true);
+}
+
+/* The chunk that follows in the same tree, if it is here. */
+static struct ud_chunk *next_in_tree(struct ud_stream *stream, struct ud_chunk *chunk)
+{
+    if (ud_schedule_for(stream, chunk->broadcast_class)->alternates)
+        return ud_find_chunk(&stream->shelf, chunk->position + 2);
+    struct ud_chunk *next = TAILQ_NEXT(chunk, on_shelf);
+    return next && next->position == ud_after(chunk->position, chunk->flags) ? next : NULL;
+}
+
+static void send_batch(struct ud_stream *stream, uint32_t to, struct ud_chunk *chunk,
+                       uint32_t count)
+{
+    while (chunk) {
+        if (ud_is_on_heap(chunk))
+            count = (uint32_t)ud_min(count, ud_most_staged(stream->engine, chunk));
+        struct ud_frame frame = ud_frame_for(stream, chunk);
+        bool has_more = ud_before(ud_after(chunk->position, chunk->flags), stream->received);
+        chunk = count-- > 1 ? next_in_tree(stream, chunk) : NULL;
+        frame.header.flags |= !chunk && has_more ? UD_REPAIR | UD_MORE : UD_REPAIR;
+        ud_send(stream->engine, to, &frame);
+    }
+}
+
+/* A rank that has had the chunk passes the pull toward the root, which still has it. */
+static void answer_without(struct ud_stream *stream, const struct ud_header *header)
+{
+    bool is_root = stream->schedule->is_root;
+    struct ud_frame passed = {.header = *header};
+    if (ud_before(header->position, stream->received)) {
+        if (!is_root && ++passed.header.hops < UINT8_MAX) /* views that differ may form a loop */
+            ud_send(stream->engine, stream->schedule->parent, &passed);
+    } else if (header->flags & UD_PLEASE_ACK && !stream->crowded) {
+        ud_signal(stream, header->sender, UD_PENDING, header->position);
+    }
 }
 
 void ud_on_pull(struct ud_stream *stream, const struct ud_header *header)
 {
     if (header->sender == stream->engine->self || /* passed round a loop of views that differ */
-        !ud_before(header->position, stream->received) ||
         ud_before(header->position, stream->stable))
         return;
-    struct ud_chunk *chunk = ud_find_chunk(stream, header->position);
-    if (!chunk && !stream->schedule->is_root) {
-        struct ud_frame passed = {.header = *header};
-        if (++passed.header.hops < UINT8_MAX) /* views that differ may form a loop */
-            ud_send(stream, stream->schedule->parent, &passed);
+    if (stream->is_starved)
+        ud_favour_starved(stream);
+    struct ud_chunk *chunk = ud_find_chunk(&stream->shelf, header->position);
+    if (!chunk && !(chunk = ud_retake_loose(stream, header->position))) {
+        answer_without(stream, header);
+    } else if (header->flags & UD_MORE) {
+        send_batch(stream, header->sender, chunk, header->in_flight);
+    } else if (chunk->length <= UD_SMALL_PAYLOAD) {
+        send_batch(stream, header->sender, chunk, 1);
+    } else {
+        struct ud_frame notice = {.header = ud_header_for(stream, UD_NOTICE, chunk->position)};
+        notice.header.hops = header->hops;
+        notice.header.size_class = chunk->broadcast_class & UD_SIZE_CLASS_MASK;
+        ud_send(stream->engine, header->sender, &notice);
     }
-    for (int left = header->flags & UD_MORE ? PULL_BATCH : 1; chunk;) {
-        struct ud_frame frame = ud_frame_for(stream, chunk);
-        ud_position next = ud_after(chunk->position, chunk->flags);
-        chunk = TAILQ_NEXT(chunk, on_shelf);
-        if (!--left || (chunk && chunk->position != next))
-            chunk = NULL;
-        frame.header.flags |= !chunk && next != stream->received ? UD_REPAIR | UD_MORE : UD_REPAIR;
-        ud_send(stream, header->sender, &frame);
-    }
-}
-
-/* Positions compare by difference, so none may be left 2^31 epochs behind. */
-static void catch_up(ud_position *position, ud_position stable)
-{
-    if (ud_before(*position, stable))
-        *position = stable;
-}
-
-void ud_stabilize(struct ud_stream *stream, ud_position position)
-{
-    if (!ud_before(stream->stable, position) || ud_before(stream->delivered, position))
-        return;
-    stream->stable = position;
-    catch_up(&stream->acknowledged, position);
-    catch_up(&stream->offered, position);
-    catch_up(&stream->requested, position);
-    if (position == stream->received)
-        stream->loose = 0;
-    struct ud_chunk *chunk = NULL;
-    while ((chunk = TAILQ_FIRST(&stream->shelf.chunks)) && ud_before(chunk->position, position))
-        ud_store_release(&stream->engine->store, chunk);
-
-    /* Others wait for this news only to finish a transfer unattended. See also `depart`. */
-    const struct ud_peers *children = &stream->schedule->children;
-    for (uint32_t i = 0; stream->engine->unattended && i < children->count; i++)
-        ud_signal(stream, children->process[i], UD_STABLE, position);
-    ud_note_progress(stream);
-    ud_finish_transfers(stream);
-}
-
-void ud_acknowledge(struct ud_stream *stream)
-{
-    const struct ud_schedule *schedule = stream->schedule;
-    if (stream->fault)
-        return;
-    ud_position all = schedule->is_root ? stream->received : stream->offered;
-    for (uint32_t i = 0; i < schedule->children.count; i++)
-        if (ud_before(stream->child_acks[i], all))
-            all = stream->child_acks[i];
-    if (!ud_before(stream->acknowledged, all))
-        return;
-    stream->acknowledged = all;
-    if (schedule->is_root)
-        ud_stabilize(stream, all);
-    else
-        ud_signal(stream, schedule->parent, UD_ACK, all);
-}
-
-void ud_on_ack(struct ud_stream *stream, const struct ud_header *header)
-{
-    const struct ud_peers *children = &stream->schedule->children;
-    if (!ud_before(stream->stable, header->position)) {
-        ud_signal(stream, header->sender, UD_STABLE, stream->stable);
-        return;
-    }
-    /* In another view the sender speaks for other ranks. It repeats itself once the views agree. */
-    if (header->view != stream->schedule->view)
-        return;
-    for (uint32_t i = 0; i < children->count; i++)
-        if (children->process[i] == header->sender &&
-            ud_before(stream->child_acks[i], header->position))
-            stream->child_acks[i] = header->position;
-    ud_acknowledge(stream);
-}
-
-static void probe_children(struct ud_stream *stream, ud_position position)
-{
-    const struct ud_peers *children = &stream->schedule->children;
-    for (uint32_t i = 0; i < children->count; i++)
-        if (ud_before(stream->child_acks[i], position))
-            ud_signal(stream, children->process[i], UD_PROBE, position);
-}
-
-void ud_probe(struct ud_stream *stream)
-{
-    stream->requested = stream->received;
-    probe_children(stream, stream->received);
-}
-
-void ud_on_probe(struct ud_stream *stream, const struct ud_header *header)
-{
-    if (header->sender != stream->schedule->parent)
-        return;
-    if (ud_before(stream->requested, header->position))
-        stream->requested = header->position;
-    if (!stream->current && ud_before(stream->received, header->position))
-        ud_note_gap(stream, header->sender);
-    ud_position before = stream->acknowledged;
-    stream->offered = stream->delivered;
-    ud_acknowledge(stream);
-    if (stream->acknowledged == before && before != stream->stable)
-        ud_signal(stream, header->sender, UD_ACK, before); /* the last one may have been lost */
-    probe_children(stream, header->position);
 }

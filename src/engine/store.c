@@ -21,7 +21,7 @@ void ud_store_init(struct ud_store *store, uint64_t window,
 
 void ud_store_limit(struct ud_store *store, int size_class, uint16_t capacity)
 {
-    store->classes[size_class].unborn = capacity;
+    store->classes[size_class].capacity = store->classes[size_class].unborn = capacity;
     store->classes[size_class].keepable = (uint16_t)(capacity - capacity / 4);
 }
 

@@ -1,9 +1,9 @@
 /* The window: a process's bounded store of chunk copies, shared by all its streams.
  *
- * A chunk is either kept or spare. Kept ones are owed to somebody: the root's until all have
- * acknowledged them, a receiver's until the application starts the request. Spare ones serve
- * forwarding and repair, and give way to any new chunk. Part of each size class can never be kept,
- * so there is always a spare chunk to be had, and no stream can block another. */
+ * A chunk is either kept or spare. A kept one stays until its user releases it, because some rank
+ * may still need it. A spare one only carries bytes to a transport, and gives way to any new chunk.
+ * Part of each size class can never be kept, so there is always a spare chunk to be had, and no
+ * stream can block another. */
 #ifndef UNDYING_ENGINE_STORE_H
 #define UNDYING_ENGINE_STORE_H
 
@@ -21,27 +21,38 @@ struct ud_shelf {
     uint16_t count, kept[UD_CLASSES];
 };
 
+/* What stands before a chunk's bytes in a window that node-mates can read. It says what a block
+ * holds, so that they can find the chunks of a broadcast whose root has died. */
+struct ud_label {
+    _Atomic uint64_t seal;
+    _Atomic uint32_t capacity; /* the block's bytes; 0 where the window's unused part begins */
+    atomic_bool is_valid;      /* the rest is, and the chunk is kept */
+    struct ud_header header;
+};
+
 struct ud_chunk {
     void *bytes;
     _Atomic uint64_t *seal;
+    struct ud_label *label; /* NULL if nobody else can read the window */
     struct ud_shelf *shelf;
     TAILQ_ENTRY(ud_chunk) on_shelf, in_class;
     ud_position position;
     uint32_t length, turn;
     uint16_t in_flight;
-    uint8_t flags, route; /* of the header: what the root set, and how the chunk came here */
+    uint8_t flags, arrival;  /* of the header: what the root set, and how the chunk came here */
+    uint8_t broadcast_class; /* the header's size class, which is the whole broadcast's */
     uint8_t size_class;
     uint8_t loans;
     bool kept;
 };
 
 struct ud_store {
-    /* Gives a new chunk, with `bytes` and `seal` set. Called at most `capacity` times a class, and
-     * once more for each chunk on loan. */
+    /* Gives a new chunk, with `bytes`, `seal` and `label` set. Called at most `capacity` times a
+     * class, and once more for each chunk on loan. */
     struct ud_chunk *(*grow)(struct ud_store *store, uint32_t size);
     struct ud_class {
         struct ud_chunks idle; /* free ones, last freed first; then spare ones, oldest first */
-        uint16_t unborn, keepable;
+        uint16_t capacity, unborn, keepable;
     } classes[UD_CLASSES];
 };
 
@@ -73,6 +84,12 @@ static inline bool ud_store_can_keep(const struct ud_store *store, const struct 
                                      uint8_t size_class)
 {
     return shelf->kept[size_class] < ud_store_share(store, size_class);
+}
+
+/* Whether more than half of what a class can keep is taken. */
+static inline bool ud_store_is_tight(const struct ud_store *store, uint8_t size_class)
+{
+    return 8U * store->classes[size_class].keepable < 3U * store->classes[size_class].capacity;
 }
 
 /* Puts a chunk at the end of the shelf, with its seal changed, for the caller to fill. */

@@ -6,19 +6,10 @@ enum {
     DEFAULT_DISTANCE = 2,
     SMALLEST_CHUNK = 4096,
     IP_PACKET = 65536,
+    LARGEST_WINDOW = 256 << 20,
     MOST_PIPELINED_K = 8,
     TIME_STEPS = 4, /* the optimal tree tells times apart down to this part of a gap */
 };
-
-static uint64_t min(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static uint64_t max(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
 
 static uint32_t log2_up(uint64_t n)
 {
@@ -45,15 +36,15 @@ struct step {
 static struct step step_for(const struct ud_network *network, uint64_t bytes)
 {
     ud_time wire = ud_wire_time(network, bytes);
-    return (struct step){max(1, max(network->gap, network->overhead) + wire),
-                         max(1, network->latency + 2 * network->overhead + wire)};
+    return (struct step){ud_max(1, ud_max(network->gap, network->overhead) + wire),
+                         ud_max(1, network->latency + 2 * network->overhead + wire)};
 }
 
 static struct ud_tree optimal_tree(struct step step)
 {
     uint64_t hop = (step.hop * TIME_STEPS + step.gap / 2) / step.gap;
     struct ud_tree tree = {.kind = UD_OPTIMAL,
-                           .k = (uint32_t)max(1, min(hop, (uint64_t)TIME_STEPS * UD_MAX_K)),
+                           .k = (uint32_t)ud_max(1, ud_min(hop, (uint64_t)TIME_STEPS * UD_MAX_K)),
                            .gap = TIME_STEPS};
     while (tree.k % 2 == 0 && tree.gap % 2 == 0) {
         tree.k /= 2;
@@ -65,21 +56,28 @@ static struct ud_tree optimal_tree(struct step step)
 /* The time at which the last peer has a message that each passes on at once. */
 static ud_time crossing_time(struct ud_extent extent, struct step step)
 {
-    return max(extent.deep.hops * step.hop + extent.deep.waits * step.gap,
-               extent.wide.hops * step.hop + extent.wide.waits * step.gap);
+    return ud_max(extent.deep.hops * step.hop + extent.deep.waits * step.gap,
+                  extent.wide.hops * step.hop + extent.wide.waits * step.gap);
 }
 
-/* The chunks that a root can have unacknowledged in a window of the default size. */
-static double chunks_in_flight(uint32_t chunk)
+uint64_t ud_window_for(uint64_t window, uint32_t nodes)
 {
-    return chunk <= 4096 ? 128 : chunk <= 32768 ? 44 : 8;
+    return ud_min(window * ud_max(1, (2 * log2_up(nodes) + 1) / 3), ud_max(window, LARGEST_WINDOW));
 }
 
 struct problem {
     const struct ud_network *network;
     uint32_t peers;
     uint64_t bytes;
+    bool named;
 };
+
+/* The chunks that a root can have unacknowledged in a window of the default size. */
+static double chunks_in_flight(const struct problem *problem, uint32_t chunk)
+{
+    uint64_t chunks = chunk <= 4096 ? 128 : chunk <= 32768 ? 44 : 8;
+    return (double)(problem->named ? chunks : ud_window_for(chunks, problem->peers));
+}
 
 struct choice {
     struct ud_tree tree;
@@ -97,7 +95,7 @@ static struct choice with_tree(const struct problem *problem, struct ud_tree tre
 static ud_time first_chunk_time(const struct problem *problem, const struct choice *choice)
 {
     return crossing_time(choice->extent,
-                         step_for(problem->network, min(choice->chunk, problem->bytes)));
+                         step_for(problem->network, ud_min(choice->chunk, problem->bytes)));
 }
 
 static double positive(double x)
@@ -114,9 +112,10 @@ static double total_time(const struct problem *problem, const struct choice *cho
 
     /* The busiest peer sets the pace. In a k-ary tree that is not the root, so it receives too. */
     double turn = extent->fan_out * (double)step_for(network, choice->chunk).gap;
-    if (choice->tree.kind == UD_KARY && extent->deep.hops > 1)
+    if ((choice->tree.kind == UD_KARY || choice->tree.kind == UD_TWO_TREES) &&
+        extent->deep.hops > 1)
         turn += (double)network->overhead;
-    double window = chunks_in_flight(choice->chunk);
+    double window = chunks_in_flight(problem, choice->chunk);
     if (later < window)
         return first + later * turn;
 
@@ -135,7 +134,7 @@ static void consider(struct choice *best, const struct problem *problem, struct 
     for (uint32_t chunk = SMALLEST_CHUNK; chunk <= UD_MAX_CHUNK; chunk *= 2) {
         if (!tree.k)
             choice = with_tree(
-                problem, optimal_tree(step_for(problem->network, min(chunk, problem->bytes))));
+                problem, optimal_tree(step_for(problem->network, ud_min(chunk, problem->bytes))));
         choice.chunk = chunk;
         choice.total = total_time(problem, &choice);
         if (!best->chunk || choice.total < best->total)
@@ -155,13 +154,16 @@ static struct ud_tree choose_tree(const struct ud_wishes *wishes, uint32_t peers
         tree.kind = UD_BINOMIAL;
     if (tree.kind != UD_AUTO && tree.kind != UD_OPTIMAL)
         return tree;
-    struct problem problem = {&wishes->network, peers, (uint64_t)1 << size_class};
+    struct problem problem = {&wishes->network, peers, (uint64_t)1 << size_class,
+                              tree.kind != UD_AUTO};
     struct choice best = {0};
     consider(&best, &problem, (struct ud_tree){.kind = UD_OPTIMAL});
     for (uint32_t k = 1; tree.kind == UD_AUTO && size_class && k <= MOST_PIPELINED_K; k++) {
         consider(&best, &problem, (struct ud_tree){.kind = UD_KARY, .k = k});
         consider(&best, &problem, (struct ud_tree){.kind = UD_LAME, .k = k});
     }
+    if (tree.kind == UD_AUTO && size_class && peers > 2)
+        consider(&best, &problem, (struct ud_tree){.kind = UD_TWO_TREES, .k = 1});
     return best.tree;
 }
 
@@ -183,7 +185,7 @@ uint32_t ud_size_class(const struct ud_wishes *wishes, uint32_t nodes, uint64_t 
 {
     if (ud_has_one_shape(wishes, nodes) || bytes <= UD_SMALL_PAYLOAD)
         return 0;
-    return (uint32_t)min(log2_up(bytes), 31);
+    return (uint32_t)ud_min(log2_up(bytes), UD_SIZE_CLASSES - 1);
 }
 
 /* A signature packs what ranks must agree on. Trees that differ would never acknowledge. */
@@ -197,7 +199,7 @@ static uint16_t sign(const int64_t values[4])
 {
     int64_t signature = 0;
     for (int i = 0; i < 4; i++)
-        signature |= (int64_t)min((uint64_t)values[i], (1U << signed_fields[i].bits) - 1)
+        signature |= (int64_t)ud_min((uint64_t)values[i], (1U << signed_fields[i].bits) - 1)
                      << signed_fields[i].shift;
     return (uint16_t)signature;
 }
@@ -219,7 +221,7 @@ struct ud_shape ud_choose_shape(const struct ud_wishes *wishes, uint32_t ranks, 
 {
     bool named = wishes->dissemination != UD_AUTO;
     uint64_t bytes = ud_has_one_shape(wishes, nodes) ? UD_MAX_CHUNK : (uint64_t)1 << size_class;
-    struct problem problem = {&wishes->network, named ? ranks : nodes, bytes};
+    struct problem problem = {&wishes->network, named ? ranks : nodes, bytes, named};
     struct choice choice = choose(wishes, &problem, size_class);
     ud_time first = first_chunk_time(&problem, &choice);
     struct step step = step_for(&wishes->network, 0);
@@ -246,7 +248,7 @@ uint32_t ud_choose_chunk(const struct ud_wishes *wishes, uint32_t nodes, uint64_
     if (wishes->chunk != UD_CHOOSE || bytes <= SMALLEST_CHUNK)
         return wished(wishes->chunk, SMALLEST_CHUNK);
     if (nodes > 1) {
-        struct problem problem = {&wishes->network, nodes, bytes};
+        struct problem problem = {&wishes->network, nodes, bytes, wishes->dissemination != UD_AUTO};
         uint32_t chunk = choose(wishes, &problem, ud_size_class(wishes, nodes, bytes)).chunk;
         /* Linux takes TCP through its stack in packets of a little under 64 KiB. A chunk of a power
          * of two would end with one more, nearly empty. */
@@ -255,6 +257,6 @@ uint32_t ud_choose_chunk(const struct ud_wishes *wishes, uint32_t nodes, uint64_
     /* Between cores, each copy starts with a wait that takes as long as filling the first-level
      * cache. Beyond that size, a reader should start early and find its chunk in the second. */
     uint64_t smallest = (uint64_t)1 << log2_up(l1_cache / 2 + 1);
-    uint64_t chunk = max(smallest, min((uint64_t)1 << log2_up(bytes / 4), l2_cache / 8));
-    return (uint32_t)min(max(chunk, SMALLEST_CHUNK), UD_MAX_CHUNK);
+    uint64_t chunk = ud_max(smallest, ud_min((uint64_t)1 << log2_up(bytes / 4), l2_cache / 8));
+    return (uint32_t)ud_min(ud_max(chunk, SMALLEST_CHUNK), UD_MAX_CHUNK);
 }

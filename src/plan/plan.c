@@ -18,7 +18,7 @@ struct circle {
     uint32_t position;    /* ours */
 };
 
-enum { SENDS, CORRECTIONS, ORPHANS, CHILDREN, DONORS, LISTS };
+enum { SENDS, ODD_SENDS, CORRECTIONS, ORPHANS, CHILDREN, DONORS, LISTS };
 struct draft {
     const struct ud_shape *shape;
     struct ud_schedule schedule;
@@ -130,12 +130,28 @@ static void add_ring(struct draft *draft, const struct circle *ring)
     schedule->walks = draft->shape->correction == UD_CHECKED && ring->size > 2;
 }
 
+static void add_second_tree(struct draft *draft, const struct circle *circle)
+{
+    static const struct ud_tree second = {.kind = UD_TWO_TREES, .k = 2};
+    struct ud_span span = {&second, circle->size, circle->origin};
+    struct ud_list *below = &draft->positions;
+    below->count = 0;
+    ud_tree_children(&span, circle->position, below);
+    for (uint32_t i = 0; i < below->count; i++)
+        ud_list_add(&draft->list[ODD_SENDS], process_at(circle, below->items[i]));
+    draft->schedule.alternates = true;
+    draft->schedule.odd_source =
+        circle->position ? process_at(circle, ud_tree_parent(&span, circle->position)) : UD_NOBODY;
+}
+
 static void add_network_circle(struct draft *draft, const struct circle *circle)
 {
     if (draft->shape->gossip_rounds)
         add_gossip(draft, circle);
     add_tree(draft, circle, &draft->shape->tree, !draft->shape->gossip_rounds);
-    if (draft->shape->correction == UD_OPPORTUNISTIC)
+    if (draft->shape->tree.kind == UD_TWO_TREES) /* its last chunk says nothing of the other tree */
+        add_second_tree(draft, circle);
+    else if (draft->shape->correction == UD_OPPORTUNISTIC)
         add_opportunistic(draft, circle);
 }
 
@@ -192,7 +208,10 @@ static void add_hierarchy(struct draft *draft, const struct ud_roster *roster, u
 {
     struct range seats = {0, roster->live};
     uint32_t leader = root;
-    for (int level = 0; level <= UD_LEVELS && seats.end - seats.first > 1; level++) {
+    /* A switch's leader would send each byte twice. Two trees need none: their subtrees are runs of
+     * neighbouring nodes, so few of their edges leave a switch. */
+    int outermost = draft->shape->tree.kind == UD_TWO_TREES ? UD_NODE : UD_SWITCH;
+    for (int level = outermost; level <= UD_LEVELS && seats.end - seats.first > 1; level++) {
         struct circle circle = circle_within(roster, level, seats, leader, rank);
         leader = rank_at(&circle, circle.position);
         if (leader == rank && circle.size > 1)
@@ -219,14 +238,15 @@ static struct ud_schedule *seal(struct draft *draft)
     if (!made)
         return NULL;
     *made = draft->schedule;
-    struct ud_peers *peers[LISTS] = {&made->sends, &made->corrections, &made->orphans,
-                                     &made->children, &made->donors};
+    struct ud_peers *peers[LISTS] = {&made->sends,   &made->odd_sends, &made->corrections,
+                                     &made->orphans, &made->children,  &made->donors};
     uint32_t *next = (uint32_t *)(made + 1);
     for (int i = 0; i < LISTS; i++) {
         *peers[i] = (struct ud_peers){next, draft->list[i].count};
         for (uint32_t j = 0; j < draft->list[i].count; j++)
             *next++ = draft->list[i].items[j];
     }
+    made->is_pair = made->roster->live <= 2;
     made->relays |= made->casts || made->sends.count || made->orphans.count;
     return made;
 }

@@ -10,6 +10,7 @@ enum {
     UD_MAX_K = 64,
     UD_MAX_DISTANCE = 64,
     UD_MAX_ROUNDS = 128,
+    UD_SIZE_CLASSES = 32,
 };
 
 enum ud_dissemination {
@@ -20,7 +21,8 @@ enum ud_dissemination {
     UD_LAME,
     UD_KARY,
     UD_OPTIMAL,
-    UD_GIVEN, /* the user's own tree */
+    UD_GIVEN,     /* the user's own tree */
+    UD_TWO_TREES, /* chosen by `auto` only: even chunks go down one binary tree, odd ones another */
 };
 
 enum ud_correction { UD_OPPORTUNISTIC, UD_CHECKED, UD_UNCORRECTED };
@@ -42,7 +44,7 @@ struct ud_wishes {
 /* A tree over positions, of which 0 is the root. */
 struct ud_tree {
     enum ud_dissemination kind;
-    uint32_t k;              /* arity, or the time from a send to the child's first send */
+    uint32_t k;              /* arity, the time from a send to the child's first, or tree 1 or 2 */
     uint32_t gap;            /* UD_OPTIMAL: the time between two sends, in k's unit */
     const uint32_t *parents; /* UD_GIVEN: by rank, UD_NOBODY at the root */
 };
@@ -107,8 +109,9 @@ struct ud_peers {
     uint32_t count;
 };
 
-/* What one rank does for every broadcast from one root. O(log P + distance) in size, and one
- * allocation: release it with free(). */
+/* What one rank does for every broadcast of one size class from one root. O(log P + distance) in
+ * size, and one allocation: release it with free(). Whatever a broadcast's size, acknowledgements
+ * and repair follow the schedule of class 0. */
 struct ud_schedule {
     const struct ud_roster *roster;
     uint32_t root;
@@ -121,9 +124,15 @@ struct ud_schedule {
     struct ud_peers corrections; /* opportunistic correction */
     struct ud_peers orphans;     /* named trees: the children of children known dead */
     bool relays;                 /* others may ask this rank for repair, so it keeps copies */
+    bool is_pair;                /* no third rank lives that could need a copy of this one's */
 
     uint32_t source; /* whose copy is expected first */
     uint8_t gossip_rounds;
+
+    /* With two trees, these replace `sends` and `source` for chunks of an odd index. */
+    bool alternates;
+    struct ud_peers odd_sends;
+    uint32_t odd_source;
 
     /* Acknowledgements climb a tree of the live ranks. */
     uint32_t parent;
@@ -138,6 +147,17 @@ struct ud_schedule {
     ud_time patience, pace;
     uint16_t signature;
 };
+
+static inline const struct ud_peers *ud_sends_of(const struct ud_schedule *schedule,
+                                                 ud_position chunk)
+{
+    return schedule->alternates && chunk % 2 ? &schedule->odd_sends : &schedule->sends;
+}
+
+static inline uint32_t ud_source_of(const struct ud_schedule *schedule, ud_position chunk)
+{
+    return schedule->alternates && chunk % 2 ? schedule->odd_source : schedule->source;
+}
 
 /* The roster must outlive the schedule, and `rank` must be alive in it. NULL if out of memory. */
 struct ud_schedule *ud_plan(const struct ud_shape *shape, const struct ud_roster *roster,
@@ -157,6 +177,10 @@ struct ud_shape ud_choose_shape(const struct ud_wishes *wishes, uint32_t ranks, 
  * On more than two nodes this takes microseconds, so keep the answer. */
 uint32_t ud_choose_chunk(const struct ud_wishes *wishes, uint32_t nodes, uint64_t bytes,
                          uint32_t l1_cache, uint32_t l2_cache);
+
+/* The window that a job on so many nodes needs, given the one that suits a few. The deeper the
+ * trees, the more bytes are under way before the root hears that the first have arrived. */
+uint64_t ud_window_for(uint64_t window, uint32_t nodes);
 
 /* The time for which `bytes` hold a link beyond what a bare header does. */
 ud_time ud_wire_time(const struct ud_network *network, uint64_t bytes);

@@ -86,6 +86,54 @@ static uint64_t kary_level(uint32_t k, uint32_t position, uint64_t *width)
     return first;
 }
 
+/* Two binary trees over the positions from 1 on, in which no position has children in both (after
+ * Sanders, Speck and Träff, "Two-tree algorithms for full bandwidth broadcast, reduction and
+ * scan"). Numbered from left to right, a binary tree has its leaves at the odd numbers. The second
+ * tree shifts the numbers by one, so its inner positions are the leaves of the first. */
+static uint32_t number_in_twin(const struct ud_span *span, uint32_t position)
+{
+    return span->tree->k == 1 ? position : position % (span->size - 1) + 1;
+}
+
+static uint32_t position_in_twin(const struct ud_span *span, uint32_t number)
+{
+    return span->tree->k == 1 ? number : number > 1 ? number - 1 : span->size - 1;
+}
+
+static uint32_t top_of_twin(const struct ud_span *span)
+{
+    return UINT32_C(1) << (31 - __builtin_clz(span->size - 1));
+}
+
+static void twin_children(const struct ud_span *span, uint32_t position, struct ud_list *children)
+{
+    if (position == 0) {
+        if (span->size > 1)
+            ud_list_add(children, position_in_twin(span, top_of_twin(span)));
+        return;
+    }
+    uint32_t number = number_in_twin(span, position);
+    uint32_t step = (number & -number) / 2;
+    if (step)
+        ud_list_add(children, position_in_twin(span, number - step));
+    while (step && number + step >= span->size)
+        step /= 2;
+    if (step)
+        ud_list_add(children, position_in_twin(span, number + step));
+}
+
+static uint32_t twin_parent(const struct ud_span *span, uint32_t position)
+{
+    uint32_t number = number_in_twin(span, position);
+    if (number == top_of_twin(span))
+        return 0;
+    do {
+        uint32_t step = number & -number;
+        number = number & 2 * step ? number - step : number + step;
+    } while (number >= span->size);
+    return position_in_twin(span, number);
+}
+
 void ud_tree_children(const struct ud_span *span, uint32_t position, struct ud_list *children)
 {
     const struct ud_tree *tree = span->tree;
@@ -105,6 +153,9 @@ void ud_tree_children(const struct ud_span *span, uint32_t position, struct ud_l
         for (uint32_t child = 1; child < span->size; child++)
             if (ud_tree_parent(span, child) == position)
                 ud_list_add(children, child);
+        break;
+    case UD_TWO_TREES:
+        twin_children(span, position, children);
         break;
     default:
         wave_children(span, position, children);
@@ -128,6 +179,8 @@ uint32_t ud_tree_parent(const struct ud_span *span, uint32_t position)
     case UD_GIVEN:
         return (tree->parents[(position + span->root) % span->size] + span->size - span->root) %
                span->size;
+    case UD_TWO_TREES:
+        return twin_parent(span, position);
     default:
         return wave_parent(span, position);
     }
@@ -156,6 +209,13 @@ struct ud_extent ud_tree_extent(const struct ud_span *span)
         return (struct ud_extent){0};
     if (span->tree->kind == UD_KARY)
         return kary_extent(span->tree->k, span->size);
+    if (span->tree->kind == UD_TWO_TREES) {
+        /* The top's left subtree is full, and is served first. A rank sends each byte once. */
+        uint32_t levels = (uint32_t)__builtin_ctz(top_of_twin(span));
+        bool is_full = span->size == 2 * top_of_twin(span);
+        struct ud_path path = {levels + 1, levels - (levels && !is_full)};
+        return (struct ud_extent){path, path, 1};
+    }
     struct wave wave;
     spread(&wave, span);
     uint32_t last = wave.steps - 1;

@@ -1,54 +1,88 @@
-/* Frames and news of deaths on their way to the broadcast engine. */
+/* Frames and news of deaths on their way to the broadcast engine, and its frames on their way out.
+ */
 #include "src/runtime/broadcast.h"
 
+#include "src/engine/rescue.h"
 #include "src/runtime/post.h"
 
-void ud_broadcasts_open(struct ud_runtime *runtime)
+/* The engine visits its timers in turn, so the first few show what all are waiting for. */
+enum { SAMPLED_STREAMS = 64 };
+
+static struct ud_runtime *runtime_of(const struct ud_engine *engine)
+{
+    return UD_OWNER(engine, struct ud_runtime, broadcasts.engine);
+}
+
+static void send(struct ud_engine *engine, uint32_t to, const struct ud_frame *frame)
+{
+    struct ud_runtime *runtime = runtime_of(engine);
+    if (to == UD_NODE_MATES)
+        ud_shm_send(runtime->shm, UD_ALL_MATES, frame);
+    else if (!ud_is_absent(runtime, to))
+        ud_post(runtime, to, frame);
+}
+
+static bool is_congested(struct ud_engine *engine)
+{
+    return ud_has_unsent(runtime_of(engine));
+}
+
+static bool is_gone(struct ud_engine *engine, uint32_t process)
+{
+    return process < runtime_of(engine)->size && ud_is_known_dead(runtime_of(engine), process);
+}
+
+static void read_windows(struct ud_engine *engine)
+{
+    struct ud_runtime *runtime = runtime_of(engine);
+    for (uint16_t mate = 0; runtime->shm && mate < runtime->mate_count; mate++) {
+        if (!ud_engine_relies_on(engine, runtime->mates[mate]))
+            continue;
+        for (const struct ud_label *label = NULL; (label = ud_next_label(runtime, mate, label));)
+            ud_engine_salvage(engine, label, (const char *)label + UD_BLOCK_PREFIX);
+    }
+}
+
+bool ud_broadcasts_open(struct ud_runtime *runtime)
 {
     struct ud_broadcasts *broadcasts = &runtime->broadcasts;
-    broadcasts->host = (struct ud_host){.send = ud_channel_send,
+    broadcasts->host = (struct ud_host){.send = send,
                                         .gather = runtime->hooks.gather,
                                         .scatter = runtime->hooks.scatter,
-                                        .closed = ud_channel_closed};
+                                        .schedule = ud_channel_schedule,
+                                        .closed = ud_channel_closed,
+                                        .open = ud_channel_open,
+                                        .retire = ud_channel_retire,
+                                        .is_congested = is_congested,
+                                        .is_gone = is_gone,
+                                        .read_windows = read_windows};
     broadcasts->engine =
         (struct ud_engine){.host = &broadcasts->host,
                            .self = runtime->self,
                            .min_patience = (runtime->rivals ? 4 : 1) * UD_MILLISECOND,
-                           .max_patience = 100 * UD_MILLISECOND};
-    TAILQ_INIT(&broadcasts->stray_shelf.chunks);
+                           .max_patience = 100 * UD_MILLISECOND,
+                           .references = broadcasts->references};
+    ud_engine_init(&broadcasts->engine, runtime->window.nominal, ud_window_grow);
+    return ud_window_open(runtime);
 }
 
 void ud_broadcasts_close(struct ud_runtime *runtime)
 {
     ud_engine_finish(&runtime->broadcasts.engine);
-    ud_map_free(&runtime->broadcasts.channels);
-}
-
-static void take_stray(struct ud_runtime *runtime, const struct ud_frame *frame)
-{
-    struct ud_frame reply = {0};
-    if (runtime->hooks.stray)
-        runtime->hooks.stray(frame);
-    else if (ud_engine_stray(&runtime->broadcasts.engine, &frame->header, &reply.header))
-        ud_post(runtime, frame->header.sender, &reply);
-    else if (frame->header.kind == UD_DATA)
-        ud_set_aside(&runtime->broadcasts, frame);
 }
 
 void ud_broadcasts_receive(struct ud_runtime *runtime, const struct ud_frame *frame)
 {
     const struct ud_header *header = &frame->header;
+    struct ud_engine *engine = &runtime->broadcasts.engine;
     if (ud_is_known_dead(runtime, header->sender) || runtime->deaths.plays_dead)
         return;
-    if ((header->kind == UD_PULL || header->kind == UD_CONFLICT) && ud_check_sizes(runtime, frame))
-        return;
-    struct ud_channel *channel = ud_channel_for(runtime, header);
-    if (!channel) {
-        take_stray(runtime, frame);
-        return;
-    }
     runtime->arrivals++;
-    ud_stream_receive(&channel->stream, frame);
+    if (runtime->hooks.stray &&
+        !ud_stream_with(engine, (struct ud_key){header->communicator, header->request}))
+        runtime->hooks.stray(frame);
+    else
+        ud_engine_receive(engine, frame);
 }
 
 void ud_broadcasts_replan(struct ud_runtime *runtime, struct ud_comm *comm)
@@ -66,26 +100,36 @@ void ud_broadcasts_end(struct ud_comm *comm, bool persistent_too)
          channel = next) {
         next = LIST_NEXT(channel, siblings);
         if (!channel->stream.closing &&
-            (persistent_too || ud_is_one_shot(channel->stream.key.request)))
+            (persistent_too || channel->stream.key.request & UD_ONE_SHOT))
             ud_stream_close(&channel->stream);
+    }
+}
+
+void ud_broadcasts_revoke(struct ud_comm *comm)
+{
+    for (struct ud_channel *channel = LIST_FIRST(&comm->channels), *next = NULL; channel;
+         channel = next) {
+        next = LIST_NEXT(channel, siblings);
+        ud_stream_fail(&channel->stream, UD_REVOKED);
     }
 }
 
 bool ud_broadcasts_pending(const struct ud_runtime *runtime)
 {
-    const struct ud_stream *stream = NULL;
-    LIST_FOREACH (stream, &runtime->broadcasts.engine.timers, timer)
+    const struct ud_engine *engine = &runtime->broadcasts.engine;
+    const struct ud_stream *stream = TAILQ_FIRST(&engine->timers);
+    for (int i = 0; stream && i < SAMPLED_STREAMS; i++, stream = TAILQ_NEXT(stream, timer))
         if (stream->oldest)
             return true;
-    return false;
+    return !TAILQ_EMPTY(&engine->starved);
 }
 
 int ud_broadcasts_sources(const struct ud_runtime *runtime, uint16_t *mates, int capacity)
 {
     int count = 0;
-    const struct ud_stream *stream = NULL;
-    LIST_FOREACH (stream, &runtime->broadcasts.engine.timers, timer) {
-        uint16_t source = ((const struct ud_channel *)stream)->source;
+    const struct ud_stream *stream = TAILQ_FIRST(&runtime->broadcasts.engine.timers);
+    for (int i = 0; stream && i < SAMPLED_STREAMS; i++, stream = TAILQ_NEXT(stream, timer)) {
+        uint16_t source = UD_OWNER(stream, const struct ud_channel, stream)->source;
         if (stream->current && source != UD_NO_MATE && count < capacity &&
             (!count || source != mates[count - 1]))
             mates[count++] = source;

@@ -1,108 +1,127 @@
-/* The engine's host: its streams, their schedules, and the way out for their frames. */
-#include <stdlib.h>
-
+/* Channels: how a call finds its stream, and how streams are numbered, planned and let go. */
 #include "src/runtime/post.h"
 
-#define ROOT_STRIDE UINT64_C(0x9e3779b97f4a7c15) /* scatters one communicator's roots */
-
-static struct ud_runtime *runtime_of(const struct ud_stream *stream)
+static struct ud_runtime *runtime_of(const struct ud_engine *engine)
 {
-    return UD_OWNER(stream->engine, struct ud_runtime, broadcasts.engine);
+    return UD_OWNER(engine, struct ud_runtime, broadcasts.engine);
 }
 
-static struct ud_channel *find(struct ud_runtime *runtime, uint64_t communicator, uint32_t request)
+static struct ud_channel *channel_of(struct ud_stream *stream)
 {
-    struct ud_entry *entry = ud_map_find(&runtime->broadcasts.channels, communicator, request);
-    return entry ? UD_OWNER(entry, struct ud_channel, by_key) : NULL;
+    return UD_OWNER(stream, struct ud_channel, stream);
 }
 
 static void install(struct ud_runtime *runtime, struct ud_channel *channel,
                     struct ud_shared_plan *plan)
 {
-    uint32_t source = plan->schedule->source;
+    uint32_t source = plan->schedules[0]->source;
     channel->plan = plan;
     channel->source = source == UD_NOBODY ? UD_NO_MATE : runtime->mate_of[source];
 }
 
 /* Takes over the plan, which is NULL if there was no memory for it. */
 static struct ud_channel *open_channel(struct ud_runtime *runtime, struct ud_comm *comm,
-                                       struct ud_key key, struct ud_shared_plan *plan)
+                                       struct ud_key key, struct ud_shared_plan *plan,
+                                       struct ud_bookmark bookmark)
 {
-    struct ud_channel *channel = plan ? malloc(sizeof *channel) : NULL;
+    struct ud_channel *channel =
+        plan && !comm->tallies.has_lost_count ? malloc(sizeof *channel) : NULL;
     if (!channel) {
         ud_shared_plan_release(plan);
         return NULL;
     }
     channel->comm = comm;
-    channel->last_size = 0;
+    channel->last_size = UINT64_MAX;
     install(runtime, channel, plan);
     comm->users++;
     LIST_INSERT_HEAD(&comm->channels, channel, siblings);
-    ud_map_add(&runtime->broadcasts.channels, &channel->by_key, key.communicator, key.request);
-    ud_stream_open(&channel->stream, &runtime->broadcasts.engine, key, plan->schedule);
-    if (runtime->deaths.evicted)
-        ud_stream_fail(&channel->stream, UD_EVICTED);
-    else if (channel->stream.donor != UD_NOBODY) /* it seems to have missed data */
-        ud_replay_strays(&runtime->broadcasts, &channel->stream);
+    ud_stream_open(&channel->stream, &runtime->broadcasts.engine, key, plan->schedules[0],
+                   bookmark);
+    if (runtime->deaths.evicted || comm->revoked)
+        ud_stream_fail(&channel->stream, runtime->deaths.evicted ? UD_EVICTED : UD_REVOKED);
     ud_note_first_broadcast(runtime);
     return channel;
 }
 
-struct ud_channel *ud_open_one_shot(struct ud_runtime *runtime, struct ud_comm *comm,
-                                    uint32_t request)
+static struct ud_channel *reopen(struct ud_runtime *runtime, struct ud_comm *comm, uint32_t root)
 {
-    uint32_t root = ud_one_shot_root(request);
-    uint32_t size_class = (request & ~UD_ONE_SHOT) / UD_MAX_RANKS;
-    if (root >= comm->group->size)
-        return NULL;
-    return open_channel(runtime, comm, (struct ud_key){comm->id, request},
-                        ud_shared_plan_for(runtime, comm->group, root, size_class, NULL, NULL));
-}
-
-struct ud_channel *ud_one_shot_channel(struct ud_runtime *runtime, struct ud_comm *comm,
-                                       uint32_t root, struct ud_transfer *transfer)
-{
-    struct ud_group *group = comm->group;
-    if (!group->roster && !ud_group_roster(runtime, group))
-        return NULL;
-    const struct ud_wishes *wishes = &runtime->wishes;
-    if (!ud_has_one_shape(wishes, group->nodes) && !comm->turns &&
-        !(comm->turns = calloc(group->size, sizeof *comm->turns)))
-        return NULL;
-    uint32_t size_class = ud_size_class(wishes, group->nodes, transfer->size);
-    uint32_t request = UD_ONE_SHOT | size_class * UD_MAX_RANKS | root;
-    struct ud_channel *channel = find(runtime, comm->id, request);
-    if (!channel && !(channel = ud_open_one_shot(runtime, comm, request)))
-        return NULL;
-    transfer->turn = comm->turns ? comm->turns[root]++ : 0;
+    struct ud_tally *tally = ud_find_tally(&comm->tallies, root);
+    struct ud_channel *channel =
+        open_channel(runtime, comm, ud_one_shot_key(comm, root),
+                     ud_shared_plan_for(runtime, comm->group, root, NULL, NULL),
+                     tally ? tally->bookmark : (struct ud_bookmark){0});
+    tally = ud_find_tally(&comm->tallies, root);
+    for (; channel && tally && tally->skipped; tally->skipped--)
+        ud_stream_skip(&channel->stream);
     return channel;
 }
 
-struct ud_channel *ud_persistent_channel(struct ud_runtime *runtime, struct ud_comm *comm,
-                                         uint32_t root, uint64_t bytes,
-                                         const struct ud_wishes *wishes, uint32_t *parents)
+static struct ud_tally *count_call(struct ud_comm *comm, uint32_t root)
 {
-    struct ud_group *group = comm->group;
-    if (!comm->requests)
-        comm->requests = calloc(group->size, sizeof *comm->requests);
-    if (!comm->requests || !ud_group_roster(runtime, group)) {
-        free(parents);
-        return NULL;
-    }
-    struct ud_key key = {comm->id + root * ROOT_STRIDE, comm->requests[root]++ & ~UD_ONE_SHOT};
-    uint32_t size_class = ud_size_class(wishes ? wishes : &runtime->wishes, group->nodes, bytes);
-    return open_channel(runtime, comm, key,
-                        ud_shared_plan_for(runtime, group, root, size_class, wishes, parents));
+    struct ud_tally *tally = ud_tally_for(&comm->tallies, root, comm->group->size);
+    comm->tallies.has_lost_count |= !tally;
+    return tally;
 }
 
-/* One-shot data opens its stream, so that a rank forwards it before it has made the call itself. */
-struct ud_channel *ud_channel_for(struct ud_runtime *runtime, const struct ud_header *header)
+struct ud_channel *ud_open_one_shot(struct ud_runtime *runtime, struct ud_comm *comm, uint32_t root)
 {
-    struct ud_channel *channel = find(runtime, header->communicator, header->request);
-    if (channel || header->kind != UD_DATA || !ud_is_one_shot(header->request))
-        return channel;
-    struct ud_comm *comm = ud_comm_with_id(runtime, header->communicator);
-    return comm && !comm->closed ? ud_open_one_shot(runtime, comm, header->request) : NULL;
+    struct ud_channel *channel = reopen(runtime, comm, root);
+    struct ud_tally *tally = channel ? NULL : count_call(comm, root);
+    if (tally)
+        tally->skipped++;
+    return channel;
+}
+
+void ud_refuse_one_shot(struct ud_runtime *runtime, struct ud_comm *comm, uint32_t root)
+{
+    struct ud_stream *stream =
+        ud_stream_with(&runtime->broadcasts.engine, ud_one_shot_key(comm, root));
+    struct ud_channel *channel =
+        stream ? channel_of(stream) : ud_open_one_shot(runtime, comm, root);
+    if (channel)
+        ud_stream_skip(&channel->stream);
+}
+
+static struct ud_key persistent_key(const struct ud_comm *comm, uint32_t root, uint32_t number)
+{
+    return (struct ud_key){ud_mix(comm->id) + number, ud_member(comm->group, root)};
+}
+
+void ud_refuse_persistent(struct ud_runtime *runtime, struct ud_comm *comm, uint32_t root)
+{
+    struct ud_tally *tally = count_call(comm, root);
+    if (tally)
+        ud_engine_refuse(&runtime->broadcasts.engine, persistent_key(comm, root, tally->requests++),
+                         comm->group->processes, comm->group->size);
+}
+
+struct ud_channel *ud_open_persistent(struct ud_runtime *runtime, struct ud_comm *comm,
+                                      uint32_t root, const struct ud_wishes *wishes,
+                                      uint32_t *parents)
+{
+    struct ud_tally *tally = count_call(comm, root);
+    struct ud_channel *channel = open_channel(
+        runtime, comm, persistent_key(comm, root, tally ? tally->requests : 0),
+        ud_shared_plan_for(runtime, comm->group, root, wishes, parents), (struct ud_bookmark){0});
+    if (channel && tally)
+        tally->requests++;
+    else
+        ud_refuse_persistent(runtime, comm, root);
+    return channel;
+}
+
+void ud_channel_choose(struct ud_runtime *runtime, struct ud_channel *channel, uint64_t size)
+{
+    const struct ud_group *group = channel->comm->group;
+    const struct ud_wishes *wishes = &channel->plan->wishes;
+    channel->last_size = size;
+    channel->last_class = (uint8_t)ud_size_class(wishes, group->nodes, size);
+    channel->last_chunk =
+        channel->stream.schedule->is_root
+            ? ud_choose_chunk(wishes, group->nodes, size, runtime->broadcasts.l1_cache,
+                              runtime->broadcasts.l2_cache)
+            : 0;
+    ud_shared_schedule(runtime, group, channel->plan, channel->last_class);
 }
 
 void ud_channel_replan(struct ud_runtime *runtime, struct ud_channel *channel)
@@ -116,26 +135,41 @@ void ud_channel_replan(struct ud_runtime *runtime, struct ud_channel *channel)
     }
     install(runtime, channel, plan);
     if (plan != old)
-        ud_stream_replan(&channel->stream, plan->schedule);
+        ud_stream_replan(&channel->stream, plan->schedules[0]);
     ud_shared_plan_release(old);
+}
+
+const struct ud_schedule *ud_channel_schedule(struct ud_stream *stream, uint32_t size_class)
+{
+    struct ud_channel *channel = channel_of(stream);
+    return ud_shared_schedule(runtime_of(stream->engine), channel->comm->group, channel->plan,
+                              size_class);
 }
 
 void ud_channel_closed(struct ud_stream *stream)
 {
-    struct ud_channel *channel = (struct ud_channel *)stream;
-    struct ud_runtime *runtime = runtime_of(stream);
-    ud_map_remove(&runtime->broadcasts.channels, &channel->by_key);
+    struct ud_channel *channel = channel_of(stream);
     LIST_REMOVE(channel, siblings);
     ud_shared_plan_release(channel->plan);
-    ud_comm_release(runtime, channel->comm);
+    ud_comm_release(runtime_of(stream->engine), channel->comm);
     free(channel);
 }
 
-void ud_channel_send(struct ud_stream *stream, uint32_t to, const struct ud_frame *frame)
+struct ud_stream *ud_channel_open(struct ud_engine *engine, struct ud_key key)
 {
-    struct ud_runtime *runtime = runtime_of(stream);
-    if (to == UD_NODE_MATES)
-        ud_shm_send(runtime->shm, UD_ALL_MATES, frame);
-    else if (!ud_is_absent(runtime, to))
-        ud_post(runtime, to, frame);
+    struct ud_comm *comm = ud_comm_with_id(runtime_of(engine), key.communicator);
+    uint32_t root =
+        comm && !comm->closed ? ud_rank_in_group(comm->group, ud_root_of(key)) : UD_NOBODY;
+    struct ud_channel *channel = root != UD_NOBODY ? reopen(runtime_of(engine), comm, root) : NULL;
+    return channel ? &channel->stream : NULL;
+}
+
+bool ud_channel_retire(struct ud_stream *stream, struct ud_bookmark bookmark)
+{
+    struct ud_channel *channel = channel_of(stream);
+    struct ud_comm *comm = channel->comm;
+    struct ud_tally *tally = ud_tally_for(&comm->tallies, channel->plan->root, comm->group->size);
+    if (tally)
+        tally->bookmark = bookmark;
+    return tally;
 }

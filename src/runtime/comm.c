@@ -13,8 +13,7 @@ void ud_comm_init(struct ud_comm *comm, uint64_t id, struct ud_group *group)
 void ud_comm_destroy(struct ud_comm *comm)
 {
     ud_group_release(comm->group);
-    free(comm->requests);
-    free(comm->turns);
+    free(comm->tallies.others);
 }
 
 void ud_comm_retire(struct ud_runtime *runtime, struct ud_comm *comm)

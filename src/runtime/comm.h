@@ -6,6 +6,7 @@
 
 #include "src/base/map.h"
 #include "src/runtime/group.h"
+#include "src/runtime/tally.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -17,11 +18,9 @@ struct ud_comm {
     uint64_t id;
     struct ud_group *group;
 
-    /* Counted alike on all ranks. Persistent requests count by root: when one dies, the survivors
-     * notice at different calls, and must still match up for the other roots. */
+    /* Counted alike on all ranks. */
     uint32_t duplicates, lane_count;
-    uint32_t *requests; /* by root; NULL before the first */
-    uint32_t *turns;    /* the same for one-shot broadcasts, if their sizes choose the stream */
+    struct ud_tallies tallies;
 
     uint32_t acknowledged; /* so many of the members' deaths, the earliest first */
 

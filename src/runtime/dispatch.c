@@ -2,14 +2,15 @@
 
 bool ud_protocols_open(struct ud_runtime *runtime, uint64_t window, bool *plays_dead)
 {
-    ud_broadcasts_open(runtime);
+    bool has_window = ud_broadcasts_open(runtime);
     bool has_pool = ud_collectives_open(runtime, window, plays_dead);
-    return ud_membership_open(runtime, plays_dead) && has_pool && ud_window_open(runtime, window);
+    return ud_membership_open(runtime, plays_dead) && has_pool && has_window;
 }
 
 void ud_protocols_close(struct ud_runtime *runtime)
 {
     ud_collectives_close(runtime);
+    ud_cuts_close(&runtime->cuts);
     ud_broadcasts_close(runtime);
     ud_window_close(&runtime->window);
     ud_membership_close(runtime);
@@ -30,8 +31,10 @@ static struct findings findings(const struct ud_runtime *runtime)
 static void fail_if_revoked(struct ud_runtime *runtime, struct ud_comm *comm)
 {
     (void)runtime;
-    if (comm->revoked)
+    if (comm->revoked) {
         ud_collectives_revoke(comm);
+        ud_broadcasts_revoke(comm);
+    }
 }
 
 static void follow_membership(struct ud_runtime *runtime, struct findings before)
@@ -40,8 +43,10 @@ static void follow_membership(struct ud_runtime *runtime, struct findings before
     if (after.revocations != before.revocations)
         ud_for_all_comms(runtime, fail_if_revoked);
     if (after.losses != before.losses) {
+        ud_cuts_begin(runtime);
         ud_collectives_replan(runtime);
         ud_for_all_comms(runtime, ud_broadcasts_replan);
+        ud_cuts_advance(runtime);
     }
 }
 
@@ -53,6 +58,8 @@ void ud_dispatch(struct ud_runtime *runtime, const struct ud_frame *frame)
     }
     if (frame->header.kind < UD_PING) {
         ud_collectives_receive(runtime, frame);
+        if (frame->header.request == UD_RESCUE_LANE)
+            ud_cuts_advance(runtime);
         return;
     }
     if (frame->header.kind == UD_WAITING) {
@@ -89,6 +96,7 @@ void ud_dispatch_tick(struct ud_runtime *runtime, ud_time now)
     follow_membership(runtime, before);
     ud_engine_tick(&runtime->broadcasts.engine, now);
     ud_collective_tick(&runtime->collectives.collective, now);
+    ud_cuts_advance(runtime);
     if (runtime->hooks.tick)
         runtime->hooks.tick(elapsed);
 }
@@ -121,12 +129,13 @@ static void close_for_good(struct ud_runtime *runtime, struct ud_comm *comm)
 
 void ud_close_all_comms(struct ud_runtime *runtime)
 {
+    runtime->broadcasts.engine.finalizing = true;
     ud_for_all_comms(runtime, close_for_good);
 }
 
 bool ud_is_drained(const struct ud_runtime *runtime)
 {
-    return runtime->broadcasts.channels.count == 0;
+    return runtime->broadcasts.engine.streams.count == 0;
 }
 
 bool ud_has_pending_operations(const struct ud_runtime *runtime)

@@ -15,6 +15,7 @@
 
 #include "src/runtime/broadcast.h"
 #include "src/runtime/collectives.h"
+#include "src/runtime/cuts.h"
 #include "src/runtime/directory.h"
 #include "src/runtime/lock.h"
 #include "src/runtime/membership.h"
@@ -90,6 +91,7 @@ struct ud_runtime {
     struct ud_membership membership;
     struct ud_directory directory;
     struct ud_window window;
+    struct ud_cuts cuts;
     struct ud_thread thread;
     struct ud_hooks hooks;
 

@@ -9,20 +9,19 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Whether the transfer needs a channel. */
-static inline bool ud_transfer_has_work(const struct ud_runtime *runtime,
-                                        const struct ud_comm *comm,
-                                        const struct ud_transfer *transfer)
+static inline bool ud_needs_channel(const struct ud_runtime *runtime, const struct ud_comm *comm)
 {
-    return transfer->size && comm->group->size > 1 && !runtime->deaths.plays_dead;
+    return comm->group->size > 1 && !runtime->deaths.plays_dead;
 }
 
-static inline uint32_t ud_chunk_size_for(const struct ud_runtime *runtime,
-                                         const struct ud_wishes *wishes, const struct ud_comm *comm,
-                                         uint64_t size)
+/* Fills in what follows from the transfer's size. */
+static inline void ud_transfer_prepare(struct ud_runtime *runtime, struct ud_channel *channel,
+                                       struct ud_transfer *transfer)
 {
-    return ud_choose_chunk(wishes, comm->group->nodes, size, runtime->broadcasts.l1_cache,
-                           runtime->broadcasts.l2_cache);
+    if (channel->last_size != transfer->size)
+        ud_channel_choose(runtime, channel, transfer->size);
+    transfer->chunk = channel->last_chunk;
+    transfer->size_class = channel->last_class;
 }
 
 /* `channel` is NULL if there is nothing to move. */
@@ -43,15 +42,14 @@ static inline struct ud_channel *ud_transfer_start_one_shot(struct ud_runtime *r
                                                             struct ud_comm *comm, uint32_t root,
                                                             struct ud_transfer *transfer)
 {
-    bool needed = ud_transfer_has_work(runtime, comm, transfer);
-    struct ud_channel *channel = needed ? ud_one_shot_channel(runtime, comm, root, transfer) : NULL;
-    if (channel && channel->stream.schedule->is_root) {
-        if (channel->last_size != transfer->size)
-            channel->last_chunk =
-                ud_chunk_size_for(runtime, &runtime->wishes, comm, transfer->size);
-        channel->last_size = transfer->size;
-        transfer->chunk = channel->last_chunk;
-    }
+    bool needed = ud_needs_channel(runtime, comm);
+    struct ud_stream *stream =
+        needed ? ud_stream_with(&runtime->broadcasts.engine, ud_one_shot_key(comm, root)) : NULL;
+    struct ud_channel *channel = stream   ? UD_OWNER(stream, struct ud_channel, stream)
+                                 : needed ? ud_open_one_shot(runtime, comm, root)
+                                          : NULL;
+    if (channel)
+        ud_transfer_prepare(runtime, channel, transfer);
     ud_transfer_start(runtime, channel, transfer);
     if (needed && !channel)
         transfer->fault = UD_NO_MEMORY;

@@ -4,6 +4,8 @@
 
 #include "src/runtime/runtime.h"
 
+_Static_assert(sizeof(struct ud_label) <= UD_BLOCK_PREFIX, "a label stands before its block");
+
 static size_t most_chunks(uint64_t nominal, int size_class)
 {
     return ud_class_capacity(nominal, size_class) + (size_t)UD_MAX_LOANS;
@@ -17,20 +19,32 @@ size_t ud_window_size(uint64_t nominal)
     return size;
 }
 
-static struct ud_chunk *grow(struct ud_store *store, uint32_t size)
+struct ud_chunk *ud_window_grow(struct ud_store *store, uint32_t size)
 {
     struct ud_window *window = &UD_OWNER(store, struct ud_runtime, broadcasts.engine.store)->window;
     struct ud_chunk *chunk = window->next_chunk++;
-    chunk->seal = (_Atomic uint64_t *)window->next_block;
+    chunk->label = (struct ud_label *)window->next_block;
+    chunk->seal = &chunk->label->seal;
     chunk->bytes = window->next_block + UD_BLOCK_PREFIX;
     atomic_init(chunk->seal, 0);
+    atomic_store_explicit(&chunk->label->capacity, size, memory_order_release);
     window->next_block += UD_BLOCK_PREFIX + size;
     return chunk;
 }
 
-bool ud_window_open(struct ud_runtime *runtime, uint64_t nominal)
+const struct ud_label *ud_next_label(const struct ud_runtime *runtime, uint16_t mate,
+                                     const struct ud_label *after)
+{
+    const char *first = ud_shm_window_of(runtime->shm, mate);
+    const char *next = after ? (const char *)after + UD_BLOCK_PREFIX + after->capacity : first;
+    const struct ud_label *label = (const struct ud_label *)next;
+    return next < first + ud_window_size(runtime->window.nominal) && label->capacity ? label : NULL;
+}
+
+bool ud_window_open(struct ud_runtime *runtime)
 {
     struct ud_window *window = &runtime->window;
+    uint64_t nominal = window->nominal;
     size_t count = 0;
     for (int i = 0; i < UD_CLASSES; i++)
         count += most_chunks(nominal, i);
@@ -38,7 +52,6 @@ bool ud_window_open(struct ud_runtime *runtime, uint64_t nominal)
     if (!runtime->shm)
         window->private_blocks = aligned_alloc(UD_BLOCK_PREFIX, ud_window_size(nominal));
     window->next_block = runtime->shm ? ud_shm_window(runtime->shm) : window->private_blocks;
-    ud_store_init(&runtime->broadcasts.engine.store, nominal, grow);
     return window->chunks && window->next_block;
 }
 

@@ -9,6 +9,7 @@
 struct ud_runtime;
 
 struct ud_window {
+    uint64_t nominal; /* set-up's to fill in; the same for all mates */
     struct ud_chunk *chunks, *next_chunk;
     char *private_blocks; /* NULL if the blocks are in shared memory */
     char *next_block;
@@ -18,8 +19,15 @@ struct ud_window {
 size_t ud_window_size(uint64_t nominal);
 
 /* The blocks lie in the runtime's shared memory, if it has any. False if out of memory. */
-bool ud_window_open(struct ud_runtime *runtime, uint64_t nominal);
+bool ud_window_open(struct ud_runtime *runtime);
 void ud_window_close(struct ud_window *window);
+
+/* The store's `grow`. */
+struct ud_chunk *ud_window_grow(struct ud_store *store, uint32_t size);
+
+/* The blocks that a mate has used so far: the first after NULL, and NULL after the last. */
+const struct ud_label *ud_next_label(const struct ud_runtime *runtime, uint16_t mate,
+                                     const struct ud_label *after);
 
 #pragma GCC visibility pop
 

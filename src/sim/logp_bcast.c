@@ -8,7 +8,7 @@ struct rank {
     struct ud_engine engine;
     struct ud_stream stream;
     struct ud_transfer transfer;
-    struct ud_schedule *schedule;
+    struct ud_schedule *schedule, *sized; /* of class 0, and of the payload's if that differs */
     struct simulation *simulation;
     bool active;
 };
@@ -21,12 +21,12 @@ struct slab {
 
 struct simulation {
     struct ud_clock clock;
-    struct ud_shape shape;
+    struct ud_shape shape, sized;
+    uint32_t size_class;
     struct rank *ranks;
 
     /* The adversary checks bytes. Here all chunks are one block. */
     struct slab *slabs;
-    void *scratch;
     _Atomic uint64_t seal;
 };
 
@@ -35,9 +35,9 @@ static struct simulation *simulation_of(const struct ud_clock *clock)
     return UD_OWNER(clock, struct simulation, clock);
 }
 
-static void send(struct ud_stream *stream, uint32_t to, const struct ud_frame *frame)
+static void send(struct ud_engine *engine, uint32_t to, const struct ud_frame *frame)
 {
-    struct rank *rank = UD_OWNER(stream, struct rank, stream);
+    struct rank *rank = UD_OWNER(engine, struct rank, engine);
     ud_clock_send(&rank->simulation->clock, rank->engine.self, to, frame);
 }
 
@@ -52,8 +52,23 @@ static void scatter(const struct ud_transfer *transfer, uint64_t offset, const v
     (void)transfer, (void)offset, (void)from, (void)length;
 }
 
+static const struct ud_schedule *schedule_of(struct ud_stream *stream, uint32_t size_class)
+{
+    (void)size_class;
+    return UD_OWNER(stream, struct rank, stream)->sized;
+}
+
+static void plan(struct rank *rank, const struct ud_roster *roster)
+{
+    const struct simulation *sim = rank->simulation;
+    rank->schedule = ud_must(ud_plan(&sim->shape, roster, 0, rank->engine.self));
+    if (sim->size_class)
+        rank->sized = ud_must(ud_plan(&sim->sized, roster, 0, rank->engine.self));
+}
+
 static void closed(struct ud_stream *stream)
 {
+    free(UD_OWNER(stream, struct rank, stream)->sized);
     free(UD_OWNER(stream, struct rank, stream)->schedule);
 }
 
@@ -67,7 +82,7 @@ static struct ud_chunk *grow(struct ud_store *store, uint32_t size)
         sim->slabs = slab;
     }
     struct ud_chunk *chunk = &sim->slabs->chunks[sim->slabs->used++];
-    *chunk = (struct ud_chunk){.bytes = sim->scratch, .seal = &sim->seal};
+    *chunk = (struct ud_chunk){.bytes = sim->clock.zeros, .seal = &sim->seal};
     return chunk;
 }
 
@@ -102,7 +117,7 @@ static ud_time work(struct ud_clock *clock, uint32_t self, const struct ud_frame
     ud_time time = processor->time;
     if (frame && (rank->schedule->roster != clock->last_roster ||
                   !ud_is_doomed(clock->study, frame->header.sender)))
-        ud_stream_receive(&rank->stream, frame);
+        ud_engine_receive(&rank->engine, frame);
     run_application(clock, rank, time);
     ud_time due = ud_engine_tick(&rank->engine, processor->time);
     return !rank->active && processor->finished < clock->study->operations ? 0 : due;
@@ -110,23 +125,29 @@ static ud_time work(struct ud_clock *clock, uint32_t self, const struct ud_frame
 
 static void replan(struct ud_clock *clock, uint32_t self)
 {
-    struct simulation *sim = simulation_of(clock);
-    struct rank *rank = &sim->ranks[self];
+    struct rank *rank = &simulation_of(clock)->ranks[self];
     struct ud_schedule *old = rank->schedule;
-    rank->schedule = ud_must(ud_plan(&sim->shape, clock->last_roster, 0, self));
+    free(rank->sized);
+    plan(rank, clock->last_roster);
     ud_stream_replan(&rank->stream, rank->schedule);
     free(old);
 }
 
 static void set_up(struct simulation *sim)
 {
-    static const struct ud_host host = {send, gather, scatter, closed};
+    static const struct ud_host host = {.send = send,
+                                        .gather = gather,
+                                        .scatter = scatter,
+                                        .schedule = schedule_of,
+                                        .closed = closed};
     struct ud_clock *clock = &sim->clock;
     const struct ud_study *study = clock->study;
     bool known = ud_are_deaths_foreknown(study);
     uint32_t nodes = ud_roster_nodes(clock->first_roster);
-    sim->shape = ud_choose_shape(&study->wishes, study->ranks, nodes,
-                                 ud_size_class(&study->wishes, nodes, study->bytes));
+    sim->size_class = ud_size_class(&study->wishes, nodes, study->bytes);
+    sim->shape = ud_choose_shape(&study->wishes, study->ranks, nodes, 0);
+    sim->sized = ud_choose_shape(&study->wishes, study->ranks, nodes, sim->size_class);
+    uint64_t window = ud_window_for(study->window, nodes);
     uint32_t chunk = ud_choose_chunk(&study->wishes, nodes, study->bytes, UD_SIM_L1, UD_SIM_L2);
     for (uint32_t self = 0; self < study->ranks; self++) {
         struct rank *rank = &sim->ranks[self];
@@ -135,11 +156,14 @@ static void set_up(struct simulation *sim)
             continue;
         rank->engine = (struct ud_engine){&host, self, study->min_patience, UD_SIM_MAX_PATIENCE,
                                           .no_repair = study->no_repair};
-        rank->transfer = (struct ud_transfer){.layout = sim, .size = study->bytes, .chunk = chunk};
-        ud_store_init(&rank->engine.store, study->window, grow);
-        rank->schedule = ud_must(
-            ud_plan(&sim->shape, known ? clock->last_roster : clock->first_roster, 0, self));
-        ud_stream_open(&rank->stream, &rank->engine, (struct ud_key){0}, rank->schedule);
+        rank->transfer = (struct ud_transfer){.layout = sim,
+                                              .size = study->bytes,
+                                              .chunk = chunk,
+                                              .size_class = (uint8_t)sim->size_class};
+        ud_engine_init(&rank->engine, window, grow);
+        plan(rank, known ? clock->last_roster : clock->first_roster);
+        ud_stream_open(&rank->stream, &rank->engine, (struct ud_key){0}, rank->schedule,
+                       (struct ud_bookmark){0});
         ud_clock_wake(clock, self);
         if (study->dead && !known && !study->dead[self])
             ud_clock_notify(clock, self, study->death_time + study->detection_delay);
@@ -154,6 +178,7 @@ static void tear_down(struct simulation *sim)
         if (rank->schedule) {
             ud_stream_fail(&rank->stream, UD_EVICTED);
             ud_stream_close(&rank->stream);
+            ud_engine_finish(&rank->engine);
         }
     }
     for (struct slab *next, *slab = sim->slabs; slab; slab = next) {
@@ -161,14 +186,12 @@ static void tear_down(struct simulation *sim)
         free(slab);
     }
     free(sim->ranks);
-    free(sim->scratch);
 }
 
 struct ud_outcome ud_time_broadcasts(const struct ud_study *study)
 {
     static const struct ud_logp_program program = {work, replan, reads};
-    struct simulation sim = {.ranks = ud_must(calloc(study->ranks, sizeof *sim.ranks)),
-                             .scratch = ud_must(malloc(UD_MAX_CHUNK))};
+    struct simulation sim = {.ranks = ud_must(calloc(study->ranks, sizeof *sim.ranks))};
     ud_clock_open(&sim.clock, study, &program);
     set_up(&sim);
     ud_clock_run(&sim.clock);

@@ -19,6 +19,12 @@ static inline void *ud_must(void *pointer)
     return pointer;
 }
 
+static inline void ud_must_have(bool has_memory)
+{
+    if (!has_memory)
+        ud_must(NULL);
+}
+
 /* The array, with room for one more than `count` items. */
 static inline void *ud_room(void *items, size_t count, size_t *capacity, size_t size)
 {

@@ -79,6 +79,11 @@ void *ud_shm_common(const struct ud_shm *shm)
     return shm->base + shm->mates * shm->stride;
 }
 
+const void *ud_shm_window_of(const struct ud_shm *shm, uint16_t mate)
+{
+    return home_of(shm, mate) + 1;
+}
+
 void *ud_shm_window(const struct ud_shm *shm)
 {
     return shm->home + 1;

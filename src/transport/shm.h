@@ -43,6 +43,7 @@ void ud_shm_close(struct ud_shm *shm);
 
 uint16_t ud_shm_self(const struct ud_shm *shm);
 void *ud_shm_window(const struct ud_shm *shm);
+const void *ud_shm_window_of(const struct ud_shm *shm, uint16_t mate);
 void *ud_shm_common(const struct ud_shm *shm);
 
 /* A payload larger than UD_SHM_INLINE must be a block of the window. A UD_FINAL frame goes to a

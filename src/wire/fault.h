@@ -12,6 +12,8 @@ enum ud_fault {
     UD_PART_DEAD, /* the result would lack a dead rank's part */
     UD_REVOKED,
     UD_DESERTED, /* a rank is in MPI_Finalize without having made the call */
+    UD_SHORT,    /* a broadcast's root sent less than this rank expected, or nothing */
+    UD_REFUSED,  /* another rank has failed to make this persistent broadcast */
     UD_FAULTS
 };
 

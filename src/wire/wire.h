@@ -10,6 +10,7 @@ enum {
     UD_WIRE_VERSION = 3,
     UD_SMALL_PAYLOAD = 256, /* up to here, a payload costs a message no more than its header */
     UD_MAX_CHUNK = 256 * 1024,
+    UD_MAX_IN_FLIGHT = 2047,
 };
 
 #define UD_NODE_MATES (UINT32_MAX - 1) /* as a destination: whoever on this node reads along */
@@ -26,14 +27,15 @@ static inline bool ud_before(ud_position a, ud_position b)
 enum ud_kind {
     /* Broadcasts. */
     UD_DATA,     /* the chunk at `position` */
-    UD_NOTICE,   /* correction without payload: the sender has the chunk at `position` */
-    UD_PULL,     /* `sender` lacks the chunks from `position` on */
+    UD_NOTICE,   /* the sender has the chunk at `position`, and any copy that it sent went ahead */
+    UD_PULL,     /* `sender` lacks the chunk at `position` */
+    UD_PENDING,  /* the sender lacks that chunk too, and will send it on when it comes */
     UD_ACK,      /* all live ranks below the sender, in `view`, have all before `position` */
     UD_PROBE,    /* the root waits for an acknowledgement of all before `position` */
     UD_STABLE,   /* all live ranks have all before `position` */
-    UD_UNKNOWN,  /* the sender has no such stream, not yet or no longer */
-    UD_PASSED,   /* the sender is past `turn`, and has no chunk at `position` to wait for */
-    UD_CONFLICT, /* ranks have planned this stream with different settings or sizes */
+    UD_HURRY,    /* the sender waits to hear that all before `position` is stable */
+    UD_UNKNOWN,  /* the sender has no such stream now; with UD_LAST, it never will */
+    UD_CONFLICT, /* ranks have planned this stream with different settings */
 
     /* The other collectives. */
     UD_PART,    /* the message of one `step` of one `slice` */
@@ -65,6 +67,8 @@ enum ud_flag {
     UD_MORE = 16,     /* on a pull: send a batch; on the end of its answer: the sender has more */
     UD_LEFTWARD = 32, /* checked correction, sent to the left */
     UD_FINAL = 64,    /* the sender may not be there to repeat this, so do not drop it */
+    UD_LABELLED =
+        128, /* to node-mates: the chunk stays in the sender's window until it is stable */
 };
 
 struct ud_key {
@@ -86,11 +90,16 @@ struct ud_header {
     uint32_t length;  /* of the payload */
     union {
         uint32_t view;
-        uint32_t turn; /* of UD_DATA, UD_PULL and UD_PASSED: see struct ud_transfer */
+        uint32_t turn; /* UD_DATA: which of the root's broadcasts on this stream it belongs to */
     };
     uint16_t signature; /* of what the ranks must agree on */
     union {
-        uint16_t in_flight; /* the chunks before this one that the root had not seen acknowledged */
+        struct {
+            /* UD_DATA: the chunks before this one that the root had not seen acknowledged.
+             * UD_PULL with UD_MORE: how many chunks to send. */
+            uint16_t in_flight : 11;
+            uint16_t size_class : 5; /* of the broadcast: it chooses the tree */
+        };
         uint16_t step;
     };
     union {

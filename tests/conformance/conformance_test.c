@@ -81,10 +81,19 @@ Test(requests, of_the_c_api_give_the_errors_that_the_header_states)
     expect_success((struct job){RANKS "api_errors", 3, 1, PLAIN, "DYING_LIST=1"}, 3);
 }
 
-Test(requests, with_unequal_sizes_give_an_error_where_the_size_chooses_the_tree)
+Test(requests, by_the_thousand_need_no_repair_over_tcp)
 {
-    expect_success((struct job){RANKS "unequal_sizes usual=100000 odd=8", 6, 6}, 6);
-    expect_success((struct job){RANKS "unequal_sizes usual=8 odd=9000000", 6, 3}, 6);
+    const struct result *result = expect_success(
+        (struct job){RANKS "many_requests requests=3000", 2, 2, .environment = "UNDYING_STATS=1"},
+        2);
+    expect_that(result, statistic(result, "served") == 2 * 2 * 3000);
+    /* A rank that is descheduled for long can make the transport drop a few frames. */
+    expect_that(result, statistic(result, "repaired") < 2 * 3000 / 10);
+}
+
+Test(requests, pair_up_after_their_streams_have_retired)
+{
+    conform(&ways[WAYS - 1], (struct job){RANKS "resting_roots", 6});
 }
 
 Test(requests, that_are_persistent_allocate_nothing_on_a_node)

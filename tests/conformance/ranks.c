@@ -230,25 +230,40 @@ static void api_errors(void)
     CHECK(!statuses[0].MPI_ERROR && !statuses[2].MPI_ERROR && !undying_request_free(requests));
 }
 
-/* Rank 3 passes a size of another class, once. No rank may wait for ever, or take one broadcast for
- * another. */
-static void unequal_sizes(void)
+/* Far more requests than the window has chunks, from all roots at once. */
+static void many_requests(void)
 {
-    size_t usual = (size_t)argument("usual", 0);
-    size_t odd = (size_t)argument("odd", 0);
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    for (int i = 0; i < 6; i++) {
-        MPI_Comm comm = MPI_COMM_NULL;
-        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-        for (uint64_t turn = 0; turn <= (uint64_t)i / 3; turn++) {
-            bool errs = rank == 3 && turn == 0;
-            size_t size = errs || turn ? odd : usual;
-            fill(buffer, size, rank ? 9 : turn);
-            int error = class_of(broadcast((enum form)(i % 3), buffer, size, 0, comm));
-            CHECK(error == MPI_ERR_TRUNCATE || (!error && !errs && holds(buffer, size, turn)));
-        }
-        check_one((enum form)(i % 3), usual, 1, comm);
-        MPI_Comm_free(&comm);
+    enum { SIZE = 16384 };
+    int count = (int)argument("requests", 0);
+    MPI_Request *requests = calloc((size_t)count, sizeof(MPI_Request));
+    MPI_Status *statuses = calloc((size_t)count, sizeof *statuses);
+    char *buffers = calloc((size_t)count, SIZE);
+    CHECK(requests && statuses && buffers);
+    for (int i = 0; i < count; i++)
+        MPI_Bcast_init(buffers + (size_t)i * SIZE, SIZE, MPI_BYTE, i % ranks, MPI_COMM_WORLD,
+                       MPI_INFO_NULL, &requests[i]);
+    for (uint64_t round = 0; round < 2; round++) {
+        for (int i = rank; i < count; i += ranks)
+            fill(buffers + (size_t)i * SIZE, SIZE, round << 32 | (uint64_t)i);
+        MPI_Startall(count, requests);
+        CHECK(MPI_Waitall(count, requests, statuses) == MPI_SUCCESS);
+        for (int i = 0; i < count; i++)
+            CHECK(holds(buffers + (size_t)i * SIZE, SIZE, round << 32 | (uint64_t)i));
+    }
+    for (int i = 0; i < count; i++)
+        MPI_Request_free(&requests[i]);
+    free(requests);
+    free(statuses);
+    free(buffers);
+}
+
+/* Streams retire after 0.4 s of rest, and must go on from where they stood. */
+static void resting_roots(void)
+{
+    for (int round = 0; round < 2; round++) {
+        pause_for(0.7 * round);
+        for (int i = 0; i < 2 * ranks; i++)
+            check_one((enum form)(i % 2), i % 3 ? 8 : 0, i % ranks, MPI_COMM_WORLD);
     }
 }
 
@@ -298,7 +313,8 @@ int main(int argc, char **argv)
                                                 {"loads_libfabric", loads_libfabric},
                                                 {"info_key", info_key},
                                                 {"idle_requests", idle_requests},
-                                                {"unequal_sizes", unequal_sizes},
+                                                {"many_requests", many_requests},
+                                                {"resting_roots", resting_roots},
                                                 {NULL, NULL}};
 #ifdef OPEN_MPI
     had_libfabric = true; /* its components load it as they please */

@@ -1,4 +1,4 @@
-/* What the bench's short runs cannot show, on a chain of three ranks with a perfect network. */
+/* What the adversary's short runs cannot show, on a chain of three ranks with a perfect network. */
 #include "src/engine/engine.h"
 
 #include <criterion/criterion.h>
@@ -25,9 +25,9 @@ static struct {
     } chunks[CHUNKS];
 } chain;
 
-static void send(struct ud_stream *stream, uint32_t to, const struct ud_frame *frame)
+static void send(struct ud_engine *engine, uint32_t to, const struct ud_frame *frame)
 {
-    (void)stream;
+    (void)engine;
     chain.queue[chain.sent++ % QUEUE] = (struct letter){to, *frame};
 }
 
@@ -57,10 +57,10 @@ static void set_up(void)
     chain.roster = ud_roster_new(&(struct ud_members){.size = RANKS});
     for (uint32_t rank = 0; rank < RANKS; rank++) {
         chain.engines[rank] = (struct ud_engine){.host = &host, .self = rank};
-        ud_store_init(&chain.engines[rank].store, UD_MIN_WINDOW, grow);
+        ud_engine_init(&chain.engines[rank], UD_MIN_WINDOW, grow);
         chain.schedules[rank] = ud_plan(&shape, chain.roster, 0, rank);
         ud_stream_open(&chain.streams[rank], &chain.engines[rank], (struct ud_key){0},
-                       chain.schedules[rank]);
+                       chain.schedules[rank], (struct ud_bookmark){0});
     }
 }
 
@@ -79,7 +79,7 @@ static void deliver_all(void)
 {
     while (chain.taken < chain.sent) {
         struct letter letter = chain.queue[chain.taken++ % QUEUE];
-        ud_stream_receive(&chain.streams[letter.to], &letter.frame);
+        ud_engine_receive(&chain.engines[letter.to], &letter.frame);
     }
 }
 
@@ -130,10 +130,11 @@ Test(engine, a_pull_out_of_mere_impatience_fetches_one_chunk)
     struct ud_frame pull = {
         .header = {.kind = UD_PULL, .sender = 2, .signature = chain.schedules[0]->signature}};
     uint32_t before = chain.sent;
-    ud_stream_receive(&chain.streams[0], &pull);
+    ud_engine_receive(&chain.engines[0], &pull);
     cr_assert_eq(chain.sent - before, 1);
     cr_assert(chain.queue[before].frame.header.flags & UD_MORE);
     pull.header.flags = UD_MORE;
-    ud_stream_receive(&chain.streams[0], &pull);
+    pull.header.in_flight = 16;
+    ud_engine_receive(&chain.engines[0], &pull);
     cr_assert_gt(chain.sent - before, 10);
 }

@@ -12,6 +12,7 @@ struct whole {
     struct ud_place places[MOST];
     bool dead[MOST];
     struct ud_wishes wishes;
+    bool has_two_trees;
     struct ud_roster *roster;
     struct ud_schedule *of[MOST];
 };
@@ -22,6 +23,7 @@ static void plan_all(struct whole *whole, uint32_t size_class)
         &(struct ud_members){whole->size, whole->processes, whole->places, whole->dead});
     struct ud_shape shape =
         ud_choose_shape(&whole->wishes, whole->size, ud_roster_nodes(whole->roster), size_class);
+    whole->has_two_trees = shape.tree.kind == UD_TWO_TREES;
     for (uint32_t rank = 0; rank < whole->size; rank++)
         if (!whole->dead[whole->processes[rank]])
             whole->of[whole->processes[rank]] = ud_plan(&shape, whole->roster, whole->root, rank);
@@ -121,7 +123,9 @@ Test(plan, auto_enters_each_domain_once_and_corrects_across_nodes)
         struct whole whole = draw(seed, UD_AUTO);
         bool sound = true;
         for (uint32_t a = 0; a < whole.size; a++) {
-            for (int level = 0; whole.of[a] && level < UD_LEVELS; level++) {
+            /* Two trees take no account of switches, beyond the order of the nodes. */
+            for (int level = whole.has_two_trees ? UD_NODE : UD_SWITCH;
+                 whole.of[a] && level < UD_LEVELS; level++) {
                 uint32_t entries = 0;
                 for (uint32_t b = 0; b < whole.size; b++)
                     entries +=

@@ -50,15 +50,22 @@ static void add_peers(struct ud_table *table, struct ud_peers peers, const char 
     free(text);
 }
 
-static void add_row(struct ud_table *table, uint32_t rank, const struct ud_schedule *schedule)
+/* `control` is the schedule of the smallest payloads, which acknowledgements always follow. */
+static void add_row(struct ud_table *table, uint32_t rank, const struct ud_schedule *schedule,
+                    const struct ud_schedule *control, bool is_doubled)
 {
     ud_table_add(table, "%u", rank);
     add_peers(table, (struct ud_peers){&schedule->source, !schedule->is_root}, NULL);
     add_peers(table, schedule->sends, schedule->casts ? "node" : NULL);
     add_peers(table, schedule->corrections, schedule->walks ? "checked" : NULL);
     add_peers(table, schedule->orphans, NULL);
-    add_peers(table, (struct ud_peers){&schedule->parent, !schedule->is_root}, NULL);
-    add_peers(table, schedule->donors, NULL);
+    add_peers(table, (struct ud_peers){&control->parent, !schedule->is_root}, NULL);
+    add_peers(table, control->donors, NULL);
+    if (!is_doubled)
+        return;
+    uint32_t odd_source = ud_source_of(schedule, 1);
+    add_peers(table, (struct ud_peers){&odd_source, !schedule->is_root}, NULL);
+    add_peers(table, *ud_sends_of(schedule, 1), schedule->casts ? "node" : NULL);
 }
 
 static void print_edges(uint32_t rank, const struct ud_schedule *schedule, bool reads)
@@ -68,6 +75,9 @@ static void print_edges(uint32_t rank, const struct ud_schedule *schedule, bool 
         printf("  %u -> %u [color=\"#009e73\"];\n", schedule->source, rank);
     for (uint32_t i = 0; i < schedule->sends.count; i++)
         printf("  %u -> %u [label=\" %u\"];\n", rank, schedule->sends.process[i], i + 1);
+    for (uint32_t i = 0; i < schedule->odd_sends.count; i++)
+        printf("  %u -> %u [color=\"#0072b2\", constraint=false];\n", rank,
+               schedule->odd_sends.process[i]);
     for (uint32_t i = 0; i < schedule->orphans.count; i++)
         printf("  %u -> %u [color=\"#d55e00\"];\n", rank, schedule->orphans.process[i]);
     for (uint32_t i = 0; i < schedule->corrections.count; i++)
@@ -79,6 +89,10 @@ static void print_choices(const struct ud_shape *shape, uint32_t chunk)
 {
     const char *const *kinds = ud_option_named("dissemination")->choices;
     const struct ud_tree *tree = &shape->tree;
+    if (tree->kind == UD_TWO_TREES) {
+        printf("two binary trees, for the even and the odd chunks of %u bytes\n\n", chunk);
+        return;
+    }
     if (shape->gossip_rounds)
         printf("gossip of %u rounds", shape->gossip_rounds);
     else if (tree->kind == UD_OPTIMAL)
@@ -107,11 +121,13 @@ static void check(const struct arguments *arguments, const bool *dead)
 }
 
 static void print_schedules(const struct arguments *arguments, const struct ud_shape *shape,
-                            const struct ud_members *members)
+                            const struct ud_shape *smallest, const struct ud_members *members)
 {
     struct ud_roster *roster = ud_need(ud_roster_new(members));
-    struct ud_table table = {.columns = (const char *const[]){"rank", "source", "sends", "corrects",
-                                                              "adopts", "acks_to", "asks", NULL}};
+    bool is_doubled = shape->tree.kind == UD_TWO_TREES;
+    struct ud_table table = {.columns = (const char *const[]){
+                                 "rank", "source", "sends", "corrects", "adopts", "acks_to", "asks",
+                                 is_doubled ? "odd_source" : NULL, "odd_sends", NULL}};
     if (arguments->format == GRAPHVIZ)
         puts("digraph plan {\n  node [shape=circle, fontname=sans];\n"
              "  edge [fontname=sans, fontsize=10, arrowsize=0.7];");
@@ -120,13 +136,16 @@ static void print_schedules(const struct arguments *arguments, const struct ud_s
             continue;
         struct ud_schedule *schedule =
             ud_need(ud_plan(shape, roster, (uint32_t)arguments->root, rank));
+        struct ud_schedule *control =
+            ud_need(ud_plan(smallest, roster, (uint32_t)arguments->root, rank));
         if (arguments->format == GRAPHVIZ)
             print_edges(rank, schedule,
                         !shape->named && !schedule->is_root &&
                             members->places[rank].domain[UD_NODE] ==
                                 members->places[schedule->source].domain[UD_NODE]);
         else
-            add_row(&table, rank, schedule);
+            add_row(&table, rank, schedule, control, is_doubled);
+        free(control);
         free(schedule);
     }
     if (arguments->format == GRAPHVIZ)
@@ -154,7 +173,8 @@ int ud_plan_command(int argc, char **argv)
         print_choices(&shape,
                       ud_choose_chunk(&settings.wishes, nodes, bytes, UD_SIM_L1, UD_SIM_L2));
     struct ud_place *places = ud_lay_out(ranks, per_node, NULL);
-    print_schedules(&arguments, &shape, &(struct ud_members){ranks, NULL, places, dead});
+    struct ud_shape smallest = ud_choose_shape(&settings.wishes, ranks, nodes, 0);
+    print_schedules(&arguments, &shape, &smallest, &(struct ud_members){ranks, NULL, places, dead});
     free(places);
     free(dead);
     return EXIT_SUCCESS;

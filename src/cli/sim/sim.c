@@ -117,5 +117,5 @@ int ud_sim_command(int argc, char **argv)
         ud_die(UD_EXIT_USAGE, "--uneven is for --collective gather or scatter");
     if (arguments.collective != UD_BCAST && !arguments.repair)
         ud_die(UD_EXIT_USAGE, "--repair off is for --collective bcast; the others have no choice");
-    return arguments.test ? ud_run_bench(&arguments) : ud_sweep(&arguments);
+    return arguments.test ? ud_test_protocol(&arguments) : ud_sweep(&arguments);
 }

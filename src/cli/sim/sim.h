@@ -35,7 +35,7 @@ bool *ud_listed_dead(const struct ud_settings *settings, uint32_t ranks);
 void ud_show_progress(uint64_t done, uint64_t total);
 
 int ud_sweep(const struct ud_sim_arguments *arguments);
-int ud_run_bench(const struct ud_sim_arguments *arguments);
+int ud_test_protocol(const struct ud_sim_arguments *arguments);
 void ud_draw_timeline(const struct ud_study *study);
 
 #endif

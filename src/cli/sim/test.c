@@ -1,5 +1,5 @@
 /* undying sim --test */
-#include "src/sim/bench.h"
+#include "src/sim/broadcast/scenario.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,17 +11,17 @@ static void test_seed(const struct ud_sim_arguments *arguments, uint64_t seed, u
 {
     FILE *trace = arguments->trace ? stdout : NULL;
     if (arguments->test == UD_ADVERSARY) {
-        struct ud_script script = ud_draw_script(seed);
-        ud_bench_run(&script, trace, verdict);
+        struct ud_scenario scenario = ud_draw_scenario(seed);
+        ud_run_scenario(&scenario, trace, verdict);
         return;
     }
-    struct ud_script script = ud_draw_short_script(seed, ranks);
-    ud_bench_every_death(&script, verdict);
+    struct ud_scenario scenario = ud_draw_short_scenario(seed, ranks);
+    ud_run_every_death(&scenario, verdict);
     if (trace) /* with the deaths that broke a promise, if any did */
-        ud_bench_run(&script, trace, &(struct ud_verdict){0});
+        ud_run_scenario(&scenario, trace, &(struct ud_verdict){0});
 }
 
-int ud_run_bench(const struct ud_sim_arguments *arguments)
+int ud_test_protocol(const struct ud_sim_arguments *arguments)
 {
     uint32_t ranks = 5;
     if (*arguments->ranks && arguments->test == UD_ADVERSARY)
