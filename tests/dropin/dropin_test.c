@@ -24,7 +24,13 @@ static const struct result *expect_served(int way, struct job job)
                            job.environment ? job.environment : "");
     const struct result *result = with_stats(job);
     expect_that(result, occurrences(result, ways[way].named) == job.ranks);
-    expect_that(result, statistic(result, "served") > 0 && statistic(result, PASSED) == 0);
+    expect_that(result, statistic(result, "served") > 0);
+    /* Over the MPI's own messages only broadcasts are served. They have one row in the table then.
+     */
+    if (strstr(ways[way].named, "mpi") && statistic(result, PASSED))
+        expect_that(result, occurrences(result, "undying: bcast ") == 1);
+    else
+        expect_that(result, statistic(result, PASSED) == 0);
     return result;
 }
 

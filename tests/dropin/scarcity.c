@@ -154,7 +154,8 @@ int PMPI_Comm_size(MPI_Comm comm, int *size)
     arranged = true;
     int rank = 0;
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    PMPI_Barrier(MPI_COMM_WORLD); /* an MPI may connect its ranks only now */
+    /* An MPI may connect its ranks only now. The stats would count a barrier as passed. */
+    PMPI_Alltoall(MPI_IN_PLACE, 0, MPI_INT, (int[2]){0}, 1, MPI_INT, MPI_COMM_WORLD);
     const char *what = getenv("SCARCE");
     if (!what || !take_away(what, rank)) {
         perror("cannot arrange the scarcity");
