@@ -245,7 +245,7 @@ suite_recovery() {
     for ((round = 1; round <= rounds && SECONDS - began < limit; round++)); do
         for contender in undying-run "${yielding[@]}"; do
             [[ $contender == undying-run ]] && options=(--on-death continue) || options=(--with-ft ulfm)
-            for operation in bcast allreduce; do
+            for operation in bcast allreduce agree shrink; do
                 launch_command "$contender" 8 1 recovery "${options[@]}"
                 timeout -k 2 10 "${command[@]}" "$operation" </dev/null >"$work/log" 2>&1 || true
                 IFS=, read -r _ _ _ bytes figure < <(grep "^recovery,$operation," "$work/log") || bytes=8 figure=crashed

@@ -1,15 +1,33 @@
-/* The time from a rank's death until every survivor has the next 8-byte broadcast: under
- * `undying run` by just broadcasting, and otherwise with ULFM's revoke, agree and shrink. */
+/* What a death costs, under `undying run` and under an MPI with ULFM:
+ *
+ *     recovery bcast | allreduce   from the death until every survivor has the next 8-byte result:
+ *                                  by just making the call, or with revoke, agree, shrink and retry
+ *     recovery shrink              revoke, agree and shrink, once the death is known
+ *     recovery agree               one agreement, while nobody is dead */
 #include <mpi.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #ifdef OPEN_MPI
 #include <mpi-ext.h>
 #endif
 
+#if defined OPEN_MPI && !defined OMPI_HAVE_MPI_EXT_FTMPI
+/* The interposer defines them. */
+__attribute__((weak)) int MPIX_Comm_revoke(MPI_Comm), MPIX_Comm_agree(MPI_Comm, int *),
+    MPIX_Comm_shrink(MPI_Comm, MPI_Comm *);
+#endif
+
+enum { VICTIM = 1, VALUE = 42 };
+
+static MPI_Comm comm;
+static int rank;
+
+/* The ranks share this machine's clock. */
 static double seconds(void)
 {
     struct timespec now;
@@ -23,58 +41,92 @@ static void sleep_until(double time)
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
-/* Returns when this rank had the value. */
-static double deliver(long *value, MPI_Comm *comm)
+/* Returns the time of the victim's death, so long `after` it. */
+static double kill_victim(double after)
 {
-    int whole = MPI_Bcast(value, 1, MPI_LONG, 0, *comm) == MPI_SUCCESS;
-    double time = seconds();
-#ifdef OMPI_HAVE_MPI_EXT_FTMPI
-    if (getenv("UNDYING_RUN_RECORD"))
-        return time;
-    int had_it = whole;
-    if (!whole)
-        MPIX_Comm_revoke(*comm);
-    MPIX_Comm_agree(*comm, &whole);
-    MPIX_Comm_shrink(*comm, comm);
-    if (!whole)
-        MPI_Bcast(value, 1, MPI_LONG, 0, *comm);
-    return had_it ? time : seconds();
-#else
-    return whole ? time : -1;
-#endif
+    double death = seconds() + 0.3;
+    MPI_Bcast(&death, 1, MPI_DOUBLE, 0, comm);
+    sleep_until(rank == VICTIM ? death : death + after);
+    if (rank == VICTIM)
+        raise(SIGKILL);
+    return death;
+}
+
+static void recover(int *whole)
+{
+    if (!*whole)
+        MPIX_Comm_revoke(comm);
+    MPIX_Comm_agree(comm, whole);
+    MPIX_Comm_shrink(comm, &comm);
+}
+
+static bool deliver(bool sums)
+{
+    long value = rank ? 0 : VALUE;
+    int error = sums ? MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_LONG, MPI_SUM, comm)
+                     : MPI_Bcast(&value, 1, MPI_LONG, 0, comm);
+    if (!error && value != VALUE)
+        MPI_Abort(comm, EXIT_FAILURE);
+    return !error;
+}
+
+static double time_next_result(bool sums)
+{
+    deliver(sums);
+    double death = kill_victim(100e-6);
+    int whole = deliver(sums);
+    bool had_it = whole;
+    double first = seconds();
+    if (!getenv("UNDYING_RUN_RECORD"))
+        recover(&whole);
+    if (!whole && !deliver(sums))
+        MPI_Abort(comm, EXIT_FAILURE);
+    return (had_it ? first : seconds()) - death;
+}
+
+static double time_shrink(void)
+{
+    const double pause = 0.3;
+    double start = kill_victim(0) + pause;
+    MPI_Recv(NULL, 0, MPI_BYTE, VICTIM, 0, comm, MPI_STATUS_IGNORE);
+    sleep_until(start);
+    recover(&(int){false});
+    return seconds() - start;
+}
+
+static double time_agreement(void)
+{
+    enum { ROUNDS = 2000 };
+    double start = 0;
+    for (int round = -ROUNDS / 10; round < ROUNDS; round++) {
+        start = round ? start : seconds();
+        int flag = ~(1 << rank % 16);
+        if (MPIX_Comm_agree(comm, &flag) || flag & 1)
+            MPI_Abort(comm, EXIT_FAILURE);
+    }
+    return (seconds() - start) / ROUNDS;
 }
 
 int main(int argc, char **argv)
 {
-    enum { VICTIM = 1, VALUE = 42 };
-    int rank = 0;
-    int size = 0;
-    MPI_Comm comm = MPI_COMM_WORLD;
+    const char *operation = argc == 2 ? argv[1] : "";
+    bool sums = strcmp(operation, "allreduce") == 0;
+    bool agrees = strcmp(operation, "agree") == 0;
+    bool shrinks = strcmp(operation, "shrink") == 0;
+    if (!sums && !agrees && !shrinks && strcmp(operation, "bcast") != 0) {
+        fputs("usage: recovery bcast | allreduce | agree | shrink\n", stderr);
+        return 2;
+    }
     MPI_Init(&argc, &argv);
+    comm = MPI_COMM_WORLD;
     MPI_Comm_rank(comm, &rank);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     MPI_Barrier(comm);
 
-    /* The ranks share this machine's clock. The broadcast starts just after the death. */
-    double death = seconds() + 0.3;
-    MPI_Bcast(&death, 1, MPI_DOUBLE, 0, comm);
-    sleep_until(rank == VICTIM ? death : death + 100e-6);
-    if (rank == VICTIM)
-        raise(SIGKILL);
-    long value = rank ? 0 : VALUE;
-    double own = deliver(&value, &comm) - death;
-    if (value != VALUE)
-        MPI_Abort(comm, EXIT_FAILURE);
-
-    double slowest = 0;
-    MPI_Comm_size(comm, &size);
-    for (int root = 0; root < size; root++) {
-        double time = own;
-        if (MPI_Bcast(&time, 1, MPI_DOUBLE, root, comm) == MPI_SUCCESS && time > slowest)
-            slowest = time;
-    }
-    if (rank == 0)
-        printf("recovery,bcast,after a death,8,%.1f\n", 1e6 * slowest);
+    double time = agrees ? time_agreement() : shrinks ? time_shrink() : time_next_result(sums);
+    if (!MPI_Allreduce(MPI_IN_PLACE, &time, 1, MPI_DOUBLE, MPI_MAX, comm) && rank == 0)
+        printf("recovery,%s,%s,8,%.2f\n", operation, agrees ? "nobody dead" : "after a death",
+               1e6 * time);
     fflush(stdout);
     MPI_Finalize();
     return EXIT_SUCCESS;

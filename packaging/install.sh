@@ -29,7 +29,8 @@ tar --list --file "$tar" | grep -v '/$' |
 # With a run path, programs find the library without LD_LIBRARY_PATH.
 rpath="-Wl,-rpath,\${prefix}/lib"
 [[ $prefix != /usr ]] || rpath=
-pc=$target/lib/pkgconfig/undying.pc
-body=$(<"$pc")
-printf 'prefix=%s\nrpath=%s\n%s\n' "${prefix//#/\\#}" "$rpath" "$body" >"$pc"
+for pc in "$target"/lib/pkgconfig/undying{,-ulfm}.pc; do
+    body=$(<"$pc")
+    printf 'prefix=%s\nrpath=%s\n%s\n' "${prefix//#/\\#}" "$rpath" "$body" >"$pc"
+done
 echo "Installed Undying in $target"

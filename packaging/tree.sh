@@ -40,6 +40,17 @@ fill() {
 
 read -ra includes <<<"$MPI_INCLUDES"
 fill "$here/undying.pc.in" lib/pkgconfig MPI_CFLAGS "${includes[*]/#/-I}"
+
+# ULFM's headers are for an MPI without its own. A later MPICH's mpi_f08 has one more of the calls.
+ulfm=$tree/include/undying-ulfm
+if grep -qs FTMPI "${includes[@]/%//mpi-ext.h}" /dev/null; then
+    fill "$here/undying-ulfm.pc.in" lib/pkgconfig ULFM_CFLAGS '' FORTRAN_MODULES ''
+else
+    install -D -m 644 -t "$ulfm" "$here"/../include/ulfm/*
+    ! grep -qs MPIX_Comm_get_failed "${includes[@]/%//mpi_proto.h}" /dev/null ||
+        sed -i '/interface MPIX_Comm_get_failed/,/end interface/d' "$ulfm/mpi_ext.f90"
+    fill "$here/undying-ulfm.pc.in" lib/pkgconfig ULFM_CFLAGS "-I\${includedir}" FORTRAN_MODULES "\${includedir}/mpi_ext.f90"
+fi
 fill "$here/undying-config.cmake.in" lib/cmake/undying MPI_INCLUDES "$MPI_INCLUDES"
 fill "$here/undying-config-version.cmake.in" lib/cmake/undying
 

@@ -156,33 +156,45 @@ struct ud_group *ud_group_new(MPI_Group members, bool *foreign)
     return *foreign ? NULL : group;
 }
 
-static bool attach(MPI_Comm handle, bool collective)
+/* NULL if out of memory, or if a member is `foreign`. */
+static struct ud_comm *attach(MPI_Comm handle, uint64_t id, bool *foreign)
 {
-    bool foreign = false;
     MPI_Group members = MPI_GROUP_NULL;
     PMPI_Comm_group(handle, &members);
-    struct ud_group *group = ud_group_new(members, &foreign);
+    struct ud_group *group = ud_group_new(members, foreign);
     PMPI_Group_free(&members);
-    if (foreign)
-        return false;
-    struct ud_comm *comm = group ? new_comm(0, group) : NULL;
-    bool attached = comm && PMPI_Comm_set_attr(handle, ud_library.keyval, comm) == MPI_SUCCESS;
+    struct ud_comm *comm = group ? new_comm(id, group) : NULL;
+    if (comm && PMPI_Comm_set_attr(handle, ud_library.keyval, comm) == MPI_SUCCESS)
+        return comm;
+    free(comm);
+    free(group);
+    return NULL;
+}
 
-    /* Each rank offers an id that nobody else can, or -1 if it has failed. The least one wins. */
-    int64_t id = attached ? (int64_t)ud_runtime()->self << 32 | ud_library.adoptions++ : -1;
-    if (collective)
-        PMPI_Allreduce(MPI_IN_PLACE, &id, 1, MPI_INT64_T, MPI_MIN, handle);
-    else if (attached && handle == MPI_COMM_WORLD)
-        id = 0;
-    if (!attached) {
-        free(comm);
-        free(group);
-    } else if (id < 0) {
+struct ud_comm *ud_comm_adopt_as(MPI_Comm handle, uint64_t id)
+{
+    return attach(handle, id, &(bool){false});
+}
+
+/* A number that no other rank has, and that is not the world's, which is 0. */
+static int64_t unique_number(void)
+{
+    return (int64_t)ud_runtime()->self << 32 | ++ud_library.adoptions;
+}
+
+/* Each rank offers a number, or -1 if it has failed. The least one wins. */
+static void adopt_together(MPI_Comm handle)
+{
+    bool foreign = false;
+    struct ud_comm *comm = attach(handle, 0, &foreign);
+    if (foreign)
+        return;
+    int64_t number = comm ? unique_number() : -1;
+    PMPI_Allreduce(MPI_IN_PLACE, &number, 1, MPI_INT64_T, MPI_MIN, handle);
+    if (comm && number < 0)
         PMPI_Comm_delete_attr(handle, ud_library.keyval);
-    } else {
-        comm->id = ud_mix((uint64_t)id);
-    }
-    return id >= 0;
+    else if (comm)
+        comm->id = ud_mix((uint64_t)number);
 }
 
 void ud_comm_adopt(MPI_Comm handle)
@@ -190,21 +202,14 @@ void ud_comm_adopt(MPI_Comm handle)
     int inter = 0;
     if (ud_is_serving() && handle != MPI_COMM_NULL && !PMPI_Comm_test_inter(handle, &inter) &&
         !inter && !attribute_of(handle))
-        attach(handle, true);
-}
-
-int ud_create_group(MPI_Comm comm, MPI_Group members, int tag, MPI_Comm *made)
-{
-    int error = PMPI_Comm_create_group(comm, members, tag, made);
-    if (!error)
-        ud_comm_adopt(*made);
-    return error;
+        adopt_together(handle);
 }
 
 bool ud_comms_open(void)
 {
     return !PMPI_Comm_create_keyval(on_duplicate, on_free, &ud_library.keyval, NULL) &&
-           attach(MPI_COMM_WORLD, false) && attach(MPI_COMM_SELF, false);
+           ud_comm_adopt_as(MPI_COMM_WORLD, ud_mix(0)) &&
+           ud_comm_adopt_as(MPI_COMM_SELF, ud_mix((uint64_t)unique_number()));
 }
 
 void ud_comms_close(void)

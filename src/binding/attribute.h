@@ -37,8 +37,8 @@ struct ud_group *ud_group_new(MPI_Group members, bool *foreign);
  * on all ranks alike. */
 void ud_comm_adopt(MPI_Comm handle);
 
-/* MPI_Comm_create_group, and the adoption of its result. */
-int ud_create_group(MPI_Comm comm, MPI_Group members, int tag, MPI_Comm *made);
+/* The same with an id that all members know already. NULL if out of memory. */
+struct ud_comm *ud_comm_adopt_as(MPI_Comm handle, uint64_t id);
 
 /* Names the communicator that this thread is about to duplicate, and returns the one before. */
 MPI_Comm ud_expect_duplicate(MPI_Comm parent);

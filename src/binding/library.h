@@ -44,10 +44,11 @@ struct ud_library {
     struct undying_request *all_requests, *free_requests;
 
     /* What the interposer sets, before set-up. */
-    bool interposed; /* it will end the library before MPI_Finalize begins, if need be */
-    bool one_caller; /* MPI_THREAD_MULTIPLE was asked for by the library, not the application */
+    bool interposed;   /* it will end the library before MPI_Finalize begins, if need be */
+    bool one_caller;   /* MPI_THREAD_MULTIPLE was asked for by the library, not the application */
+    bool mpi_has_ulfm; /* the MPI itself survives deaths, and `undying run` is not there */
     void (*on_requests_closed)(void);
-    /* The last step of a shrink: ud_create_group, under the stall limit. */
+    /* The last step of a shrink: MPI_Comm_create_group, under the stall limit. */
     int (*watched_create_group)(MPI_Comm comm, MPI_Group members, int tag, MPI_Comm *made);
 };
 

@@ -89,7 +89,8 @@ static inline int operate(const struct ud_arguments *arguments, bool is_applicat
     if (room)
         free(room);
     ud_release_task(&task);
-    return receipt.fault ? ud_raise(arguments->comm, ud_receipt_error(&receipt)) : MPI_SUCCESS;
+    error = receipt.fault ? ud_receipt_error(&receipt) : MPI_SUCCESS;
+    return is_applications ? ud_raise(arguments->comm, error) : error;
 }
 
 ONCE int ud_operate(const struct ud_arguments *arguments)

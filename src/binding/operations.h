@@ -32,7 +32,8 @@ static inline __attribute__((always_inline)) int ud_serve(enum ud_form form,
 /* Whether the library has the means to serve these operations on a group. Wants the lock. */
 bool ud_can_operate(struct ud_group *group);
 
-/* A barrier that fails at a death in either mode, and that no statistics count. */
+/* A barrier that fails at a death in either mode, and that no statistics count. Its error has not
+ * been raised. */
 int ud_meet(MPI_Comm handle);
 
 /* Takes the key undying_on_death for a communicator. Returns an error that has been raised. */

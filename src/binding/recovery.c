@@ -4,6 +4,7 @@
 #include "src/binding/agree.h"
 #include "src/binding/api.h"
 #include "src/binding/failed.h"
+#include "src/binding/shrink.h"
 
 /* On success the lock is held. Only a communicator that the library serves has known deaths. */
 static int enter(MPI_Comm comm, bool arguments_valid, struct ud_comm **state)
@@ -82,61 +83,10 @@ int undying_comm_agree(MPI_Comm comm, int *flag)
     return ud_raise(comm, error);
 }
 
-/* Agrees on the dead, and lists the other ranks. Returns an error class. */
-static int agree_on_survivors(struct ud_comm *state, int *ranks, int *count)
-{
-    bool *dead = calloc(ud_runtime()->size, sizeof *dead);
-    uint32_t all_have_memory = ranks && dead;
-    uint32_t deaths = 0;
-    int error = ud_agree(state, &all_have_memory, &deaths);
-    if (!error && !(all_have_memory && ranks && dead))
-        error = MPI_ERR_NO_MEM;
-    for (uint32_t i = 0; !error && i < deaths; i++)
-        dead[ud_runtime()->member.absent->log.items[i]] = true;
-    for (uint32_t rank = 0; !error && rank < state->group->size; rank++)
-        if (!dead[ud_member(state->group, rank)])
-            ranks[(*count)++] = (int)rank;
-    free(dead);
-    return error;
-}
-
-/* Unlike the other constructors, MPI_Comm_create_group leaves the dead ranks out of its talk. */
-static int create(MPI_Comm comm, const int *ranks, int count, MPI_Comm *survivors)
-{
-    enum { TAG = 0x756e };
-    MPI_Group all = MPI_GROUP_NULL;
-    MPI_Group live = MPI_GROUP_NULL;
-    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-    PMPI_Comm_group(comm, &all);
-    PMPI_Group_incl(all, count, ranks, &live);
-    int error = ud_library.watched_create_group
-                    ? ud_library.watched_create_group(comm, live, TAG, survivors)
-                    : ud_create_group(comm, live, TAG, survivors);
-    PMPI_Group_free(&all);
-    PMPI_Group_free(&live);
-    if (!error) {
-        PMPI_Comm_get_errhandler(comm, &handler);
-        PMPI_Comm_set_errhandler(*survivors, handler);
-        PMPI_Errhandler_free(&handler);
-    }
-    return error;
-}
-
 int undying_comm_shrink(MPI_Comm comm, MPI_Comm *survivors)
 {
     UD_BEGIN_CALL();
     struct ud_comm *state = NULL;
     int error = enter(comm, survivors, &state);
-    if (error)
-        return error;
-    *survivors = MPI_COMM_NULL;
-    int *ranks = malloc(state->group->size * sizeof *ranks);
-    int count = 0;
-    if (!ud_runtime()->deaths.plays_dead)
-        error = agree_on_survivors(state, ranks, &count);
-    ud_note_recovery();
-    ud_leave();
-    error = count ? create(comm, ranks, count, survivors) : ud_raise(comm, error);
-    free(ranks);
-    return error;
+    return error ? error : ud_shrink(comm, state, survivors);
 }

@@ -117,6 +117,8 @@ int ud_error_class(enum ud_fault fault)
     case UD_PART_DEAD:
     case UD_EVICTED:
         return UNDYING_ERR_PROC_FAILED;
+    case UD_REVOKED:
+        return UNDYING_ERR_REVOKED;
     case UD_DISAGREED:
         return MPI_ERR_INFO_VALUE;
     case UD_NO_MEMORY:

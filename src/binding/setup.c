@@ -169,6 +169,9 @@ static void configure(struct ud_runtime *runtime, const struct ud_settings *sett
 /* NULL, or why the job cannot be served. */
 static const char *wire_up(MPI_Comm comm, const struct ud_survey *survey, int *error)
 {
+    if (ud_library.mpi_has_ulfm)
+        return "the MPI's own ULFM is on, and only the MPI hears of its failures (use `undying "
+               "run`)";
     if (survey->gpu_buffers)
         return "the MPI takes GPU buffers (set UNDYING_BUFFERS=host if the program passes none)";
     if (survey->short_of_memory)

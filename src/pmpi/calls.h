@@ -45,7 +45,7 @@
 #define UD_CALLS(X) \
     UD_SERVED_COLLECTIVES(X) \
     X(Init) X(Init_thread) X(Query_thread) X(Finalize) X(Finalized) X(Abort) X(Error_string) \
-    X(Comm_set_attr) X(Attr_put) \
+    X(Comm_set_attr) X(Attr_put) X(Comm_get_attr) X(Comm_set_info) \
     X(Start) X(Startall) X(Request_free) X(Request_get_status) \
     X(Wait) X(Waitall) X(Waitany) X(Waitsome) X(Test) X(Testall) X(Testany) X(Testsome) \
     UD_SINCE_4_1(X(Request_get_status_all) X(Request_get_status_any) X(Request_get_status_some)) \
@@ -108,13 +108,20 @@
     UD_WATCHED_COLLECTIVES(X) UD_WATCHED_MESSAGES(X) UD_WATCHED_WINDOWS(X) UD_WATCHED_FILES(X)
 
 /* These begin with MPIX_. */
-#define UD_EXTENSIONS(X)
+#define UD_EXTENSIONS(X) \
+    X(Comm_revoke) X(Comm_is_revoked) X(Comm_agree) X(Comm_iagree) X(Comm_shrink) \
+    X(Comm_get_failed) X(Comm_ack_failed) X(Comm_failure_ack) X(Comm_failure_get_acked)
 
-/* Fortran's attributes are integers, so its bindings set them through calls of the MPI's own. */
+/* Fortran's attributes are integers, so its bindings set them through calls of the MPI's own.
+ * MPICH also lacks the bindings of some of ULFM's calls. */
 #if defined OPEN_MPI
 #define UD_FORTRAN_CALLS(X) X(ompi_attr_set_aint) X(ompi_attr_set_fint)
 #elif defined MPICH_VERSION
-#define UD_FORTRAN_CALLS(X) X(MPII_Comm_set_attr)
+#define UD_FORTRAN_CALLS(X) X(MPII_Comm_set_attr) \
+    X(mpix_comm_agree_) X(mpix_comm_agree_bits_f08_) \
+    X(mpix_comm_is_revoked_) X(mpix_comm_iagree_) X(mpix_comm_get_failed_) \
+    X(mpix_comm_ack_failed_) X(mpix_comm_is_revoked_f08_) X(mpix_comm_iagree_f08_) \
+    X(mpix_comm_get_failed_f08_) X(mpix_comm_ack_failed_f08_)
 #else
 #define UD_FORTRAN_CALLS(X)
 #endif

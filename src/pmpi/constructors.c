@@ -1,4 +1,5 @@
 /* The constructors of communicators. Each gives a new intracommunicator its id. */
+#include "src/binding/operations.h"
 #include "src/pmpi/pass.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
@@ -9,6 +10,19 @@ static int adopted(int error, const MPI_Comm *made)
     if (!error)
         ud_comm_adopt(*made);
     return error;
+}
+
+/* Takes the key undying_on_death. */
+static int informed(int error, const MPI_Comm *made, MPI_Info info)
+{
+    return error ? error : ud_comm_take_info(*made, info);
+}
+
+int MPI_Comm_set_info(MPI_Comm comm, MPI_Info info)
+{
+    UD_BEGIN_CALL();
+    return informed(UD_GUARDED(UD_MESSAGES, ud_party_of(comm), PMPI_Comm_set_info(comm, info)),
+                    &comm, info);
 }
 
 /* A call that has failed before it reached the MPI leaves no handle undefined. */
@@ -35,29 +49,35 @@ static int or_null(int error, MPI_Comm *made)
         UD_BEGIN_CALL(); \
         return or_null(call, made); \
     }
+#define WRAPPER_WITH_INFO(name, parameters, call) \
+    int MPI_##name parameters \
+    { \
+        UD_BEGIN_CALL(); \
+        return informed(or_null(call, made), made, info); \
+    }
 
-#define CONSTRUCTOR(name, parameters, arguments) \
-    WRAPPER(name, parameters, UD_LED(UD_MESSAGES, comm, adopted(PMPI_##name arguments, made)))
-#define DUPLICATOR(name, parameters, arguments) \
-    WRAPPER(name, parameters, UD_LED(UD_MESSAGES, comm, DUPLICATING(PMPI_##name arguments)))
-#define STARTED_DUPLICATOR(name, parameters, arguments) \
-    WRAPPER(name, parameters, \
-            UD_STARTED(comm, UD_EVERYONE, request, DUPLICATING(PMPI_##name arguments)))
+#define MAKES(name, arguments) UD_LED(UD_MESSAGES, comm, adopted(PMPI_##name arguments, made))
+#define COPIES(name, arguments) UD_LED(UD_MESSAGES, comm, DUPLICATING(PMPI_##name arguments))
+#define STARTS_COPY(name, arguments) \
+    UD_STARTED(comm, UD_EVERYONE, request, DUPLICATING(PMPI_##name arguments))
+
+#define CONSTRUCTOR(name, parameters, arguments) WRAPPER(name, parameters, MAKES(name, arguments))
 
 /* These wait for processes beyond the communicator too, and give intercommunicators. */
 #define CONNECTOR(name, parameters, arguments) \
     WRAPPER(name, parameters, UD_LED(UD_BULK, comm, PMPI_##name arguments))
 
-DUPLICATOR(Comm_dup, (MPI_Comm comm, MPI_Comm *made), (comm, made))
-DUPLICATOR(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made), (comm, info, made))
-STARTED_DUPLICATOR(Comm_idup, (MPI_Comm comm, MPI_Comm *made, MPI_Request *request),
-                   (comm, made, request))
+WRAPPER(Comm_dup, (MPI_Comm comm, MPI_Comm *made), COPIES(Comm_dup, (comm, made)))
+WRAPPER_WITH_INFO(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made),
+                  COPIES(Comm_dup_with_info, (comm, info, made)))
+WRAPPER(Comm_idup, (MPI_Comm comm, MPI_Comm *made, MPI_Request *request),
+        STARTS_COPY(Comm_idup, (comm, made, request)))
 
 CONSTRUCTOR(Comm_create, (MPI_Comm comm, MPI_Group group, MPI_Comm *made), (comm, group, made))
 CONSTRUCTOR(Comm_split, (MPI_Comm comm, int color, int key, MPI_Comm *made),
             (comm, color, key, made))
-CONSTRUCTOR(Comm_split_type, (MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *made),
-            (comm, type, key, info, made))
+WRAPPER_WITH_INFO(Comm_split_type, (MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *made),
+                  MAKES(Comm_split_type, (comm, type, key, info, made)))
 CONSTRUCTOR(Intercomm_merge, (MPI_Comm comm, int high, MPI_Comm *made), (comm, high, made))
 CONSTRUCTOR(Cart_create, (MPI_Comm comm, int count, const int sizes[], const int periods[],
                           int reorder, MPI_Comm *made), (comm, count, sizes, periods, reorder, made))
@@ -76,7 +96,8 @@ CONSTRUCTOR(Dist_graph_create_adjacent,
 
 WRAPPER(Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made),
         UD_UNLESS_REVOKED(comm, UD_GUARDED(UD_MESSAGES, ud_party_of_group(group),
-                                           ud_create_group(comm, group, tag, made))))
+                                           adopted(PMPI_Comm_create_group(comm, group, tag, made),
+                                                   made))))
 
 CONNECTOR(Intercomm_create, (MPI_Comm comm, int leader, MPI_Comm bridge, int remote_leader, int tag,
                              MPI_Comm *made), (comm, leader, bridge, remote_leader, tag, made))
@@ -93,9 +114,9 @@ CONNECTOR(Comm_spawn_multiple,
           (count, commands, words, counts, infos, root, comm, made, errors))
 
 #ifdef MPI_SESSION_NULL
-STARTED_DUPLICATOR(Comm_idup_with_info,
-                   (MPI_Comm comm, MPI_Info info, MPI_Comm *made, MPI_Request *request),
-                   (comm, info, made, request))
+WRAPPER_WITH_INFO(Comm_idup_with_info,
+                  (MPI_Comm comm, MPI_Info info, MPI_Comm *made, MPI_Request *request),
+                  STARTS_COPY(Comm_idup_with_info, (comm, info, made, request)))
 WRAPPER(Comm_create_from_group,
         (MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler handler, MPI_Comm *made),
         UD_GUARDED(UD_MESSAGES, ud_party_of_group(group),

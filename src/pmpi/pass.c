@@ -1,6 +1,25 @@
 #include "src/pmpi/pass.h"
 
+#include "src/binding/operations.h"
+
+/* Whoever revokes has left this call, or has never come. In the second meeting all have come, so if
+ * nobody is dead, that rank has gone on into the MPI's call, and all others must follow. */
+static bool was_overtaken(MPI_Comm comm, int error)
+{
+    struct ud_party *party = error == UNDYING_ERR_REVOKED ? ud_party_of(comm) : NULL;
+    bool overtaken = party && ud_dead_peer(party, UD_EVERYONE) == UD_NOBODY;
+    ud_party_release(party);
+    return overtaken;
+}
+
 int ud_lead(MPI_Comm comm)
 {
-    return ud_raise(comm, ud_obstacle_on(comm, UD_NO_ONE));
+    if (!ud_is_watching())
+        return MPI_SUCCESS;
+    int error = ud_meet(comm);
+    if (error == UD_PASS) /* an intercommunicator, for one */
+        error = ud_obstacle_on(comm, UD_NO_ONE);
+    else if (!error && was_overtaken(comm, error = ud_meet(comm)))
+        error = MPI_SUCCESS;
+    return ud_raise(comm, error);
 }

@@ -92,9 +92,10 @@ void ud_end_stalled_job(const char *call, ud_time waited, uint32_t dead)
 static void check_party(struct caller *caller, enum ud_work work, ud_time elapsed)
 {
     ud_time limit = work == UD_SHRINKING ? ud_brief_limit() : ud_library.settings.stall_limit;
-    uint32_t dead = ud_is_evicted() ? ud_runtime()->self
-                                    : ud_dead_peer_locked(caller->guard.party, UD_EVERYONE);
-    if (dead != UD_NOBODY && (caller->stalled += elapsed) >= limit)
+    struct ud_party *party = caller->guard.party;
+    uint32_t dead = ud_is_evicted() ? ud_runtime()->self : ud_dead_peer_locked(party, UD_EVERYONE);
+    bool revoked = party && party->state && party->state->revoked && work != UD_FILE_WORK;
+    if ((dead != UD_NOBODY || revoked) && (caller->stalled += elapsed) >= limit)
         ud_end_stalled_job(caller->guard.call, limit, dead);
 }
 
@@ -137,7 +138,7 @@ static const char *observe(struct caller *caller, ud_time elapsed)
  */
 static void tick(ud_time elapsed)
 {
-    if (!ud_known_deaths() || !ud_is_watching())
+    if (!ud_troubles() || !ud_is_watching())
         return;
     ud_time limit = ud_library.settings.stall_limit;
     elapsed = ud_min(elapsed, limit / 8); /* on a crowded core, the threads may not have run */
@@ -150,7 +151,7 @@ static void tick(ud_time elapsed)
         sits &= caller->sitting >= limit;
     }
     enum ud_posture posture = !sits ? UD_MOVING : mpi_call ? UD_STUCK : UD_SITTING;
-    if (!ud_is_evicted())
+    if (ud_known_deaths() && !ud_is_evicted())
         ud_standstill_tick(&standstill, posture, ud_known_deaths(), elapsed);
     if (!standstill.found)
         return;
@@ -182,7 +183,7 @@ static int create_group(MPI_Comm comm, MPI_Group members, int tag, MPI_Comm *mad
 {
     uint32_t deaths = ud_known_deaths();
     int error = UD_GUARDED(UD_SHRINKING, ud_party_of_group(members),
-                           ud_create_group(comm, members, tag, made));
+                           PMPI_Comm_create_group(comm, members, tag, made));
     if (!error)
         works_after = deaths;
     return error;

@@ -19,7 +19,7 @@ struct ud_comm {
     struct ud_group *group;
 
     /* Counted alike on all ranks. */
-    uint32_t duplicates, lane_count;
+    uint32_t duplicates, shrinks, lane_count;
     struct ud_tallies tallies;
 
     uint32_t acknowledged; /* so many of the members' deaths, the earliest first */

@@ -88,6 +88,12 @@ Test(stall_limit, spares_calls_that_the_dead_are_no_part_of)
     expect_survival("bystanders", 3, 2, "UNDYING_STALL_LIMIT=300ms");
 }
 
+Test(collectives, that_stay_the_mpis_fail_on_all_survivors_if_a_rank_dies_while_it_waits)
+{
+    expect_survival("led", 3, 2, "");
+    expect_survival("led", 3, 2, "UNDYING_ON_DEATH=continue");
+}
+
 Test(backstop, ends_a_job_in_which_all_survivors_wait)
 {
     expect_end("deadlock", 4, "UNDYING_STALL_LIMIT=300ms",
