@@ -50,6 +50,7 @@ enum ud_message_kind {
     UD_KILL_RANK,
     UD_FINALE_OVER, /* a rank has left MPI_Finalize */
     UD_END_JOB,
+    UD_ALL_ENDED,
 };
 
 struct ud_message {

@@ -34,7 +34,7 @@ struct monitor {
     int pressure;     /* the signals that it has had for lingering */
     int interruption; /* the signal by which the user has asked for the end, or 0 */
     size_t events_told;
-    bool ending, finale_told, unprotected_told, bypass_unknown, anybody_vanished;
+    bool ending, all_ended, finale_told, unprotected_told, bypass_unknown, anybody_vanished;
     ud_time all_running_since;
     ud_time due[TIMERS];
 };
@@ -124,9 +124,13 @@ static void act_on_tally(struct monitor *self)
     }
     if (!tally->joined)
         return;
-    /* A launcher can wait long for a host that is gone. Otherwise it is only passing on output. */
-    if (tally->closed == tally->fates.count && self->anybody_vanished)
-        start_timer(self, PRESS, GRACE);
+    if (tally->closed == tally->fates.count && !self->all_ended) {
+        self->all_ended = true;
+        order_all(self, UD_ALL_ENDED, 0);
+        /* A launcher can wait long for a host that is gone. Otherwise it only passes on output. */
+        if (self->anybody_vanished)
+            start_timer(self, PRESS, GRACE);
+    }
     if (tally->running == tally->fates.count && !self->all_running_since)
         self->all_running_since = ud_now();
     ud_time next_kill = ud_kills_next_time(&self->kills);
@@ -158,8 +162,7 @@ static bool is_output_held_up(void)
  * errors, and srun would go on waiting; both clean up after SIGKILL, which Open MPI does not. */
 static void press(struct monitor *self)
 {
-    bool only_waiting =
-        self->attempt->launcher != UD_OPEN_MPI && self->tally.closed == self->tally.fates.count;
+    bool only_waiting = self->attempt->launcher != UD_OPEN_MPI && self->all_ended;
     if (!is_output_held_up())
         kill(self->launcher, self->pressure++ || only_waiting ? SIGKILL : SIGTERM);
     start_timer(self, PRESS, GRACE);

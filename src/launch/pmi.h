@@ -10,6 +10,7 @@ struct ud_pmi {
     int launcher, rank; /* sockets; -1 if there is none, or no longer */
     int inherited;      /* the rank's end, which the supervisor closes once the rank has it */
     bool started, finalized, aborted;
+    bool awaiting; /* the launcher owes an answer */
     bool version_2;
     int abort_status;
 };

@@ -29,7 +29,7 @@ struct supervisor {
     pid_t child; /* the rank, or a script around it; 0 unless it is running */
     struct ud_report report;
 
-    bool heard, finale_over, job_ending;
+    bool heard, finale_over, job_ending, all_ended;
     enum ud_ending sentence; /* what it means if the rank dies of this process's SIGKILL */
     ud_time stop_at, kill_at;
     ud_time check_at, stopped_for;
@@ -82,6 +82,9 @@ static void obey(struct ud_hub *hub, struct ud_peer *peer, const struct ud_messa
         break;
     case UD_FINALE_OVER:
         self->finale_over = true;
+        break;
+    case UD_ALL_ENDED:
+        self->all_ended = true;
         break;
     case UD_END_JOB:
         self->job_ending = true;
@@ -244,6 +247,19 @@ static void note_ending(struct supervisor *self, int wait_status)
     report->ending = (uint8_t)judge(self);
 }
 
+/* The rank may have died in the launcher's barrier, and Hydra kills everybody if it cannot deliver
+ * the end of that. So the supervisor keeps the rank's place for as long as others can arrive. */
+static void leave_launcher(struct supervisor *self)
+{
+    while (self->pmi.awaiting && self->monitor && !self->all_ended) {
+        struct pollfd launcher = {.fd = self->pmi.launcher};
+        ud_hub_wait(&self->hub, &launcher, 1, UD_NEVER);
+        if (launcher.revents)
+            ud_pmi_serve_launcher(&self->pmi);
+    }
+    ud_pmi_sign_off(&self->pmi);
+}
+
 static void introduce(struct supervisor *self)
 {
     struct ud_launched task = ud_own_task();
@@ -289,6 +305,6 @@ void ud_supervise(const struct ud_supervision *supervision)
         note_ending(&self, await_rank(&self, signals));
     }
     report_and_wait(&self, UD_ENDED);
-    ud_pmi_sign_off(&self.pmi);
+    leave_launcher(&self);
     ud_hub_close(&self.hub);
 }

@@ -81,6 +81,37 @@ static void slow_result(void)
     exit(EXIT_SUCCESS);
 }
 
+static int dawdle(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void)comm, (void)key, (void)value, (void)extra;
+    pause_for(0.4);
+    return MPI_SUCCESS;
+}
+
+static void die(int signal)
+{
+    (void)signal;
+    raise(SIGKILL);
+}
+
+/* Rank 1 dies in the launcher's barrier, deep inside the MPI's own MPI_Finalize, and rank 0 then
+ * completes that barrier. MPICH deletes the world's attributes before it. */
+static void late_barrier(void)
+{
+    int key = MPI_KEYVAL_INVALID;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, dawdle, &key, NULL);
+    line_up(1);
+    signal(SIGALRM, die);
+    if (rank == 1)
+        ualarm(150000, 0);
+    else
+        MPI_Comm_set_attr(MPI_COMM_WORLD, key, NULL);
+    MPI_Finalize();
+    pause_for(rank == 1 ? 1e6 : 0.3);
+    rank_finish();
+    exit(EXIT_SUCCESS);
+}
+
 static void nested(void)
 {
     line_up(1);
@@ -110,8 +141,8 @@ static uint64_t sum_until(unsigned gone, unsigned survivors, uint64_t digest)
 {
     for (int steps = 20; steps;) {
         unsigned present = 0;
-        CHECK(undying_allreduce(&(unsigned){1U << rank}, &present, 1, MPI_UNSIGNED, MPI_SUM,
-                                MPI_COMM_WORLD) == MPI_SUCCESS);
+        CHECK(MPI_Allreduce(&(unsigned){1U << rank}, &present, 1, MPI_UNSIGNED, MPI_SUM,
+                            MPI_COMM_WORLD) == MPI_SUCCESS);
         CHECK((present & survivors) == survivors && !(present & ~(survivors | gone)));
         steps -= present == survivors;
         digest = digest * 31 + present;
@@ -142,8 +173,7 @@ static void sums(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"ending", ending}, {"idle", idle},         {"slow_result", slow_result},
-        {"nested", nested}, {"attempts", attempts}, {"sums", sums},
-        {NULL, NULL}};
+        {"ending", ending},     {"idle", idle}, {"slow_result", slow_result},   {"nested", nested},
+        {"attempts", attempts}, {"sums", sums}, {"late_barrier", late_barrier}, {NULL, NULL}};
     return run_scenario(argc, argv, scenarios);
 }

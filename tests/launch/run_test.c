@@ -80,6 +80,12 @@ Test(run, waits_for_a_survivor_after_a_kill_at_the_very_end)
     expect_that(result, result->status == 0 && occurrences(result, "result of rank") == 2);
 }
 
+Test(run, keeps_a_dead_ranks_place_in_the_launchers_barrier)
+{
+    const struct result *result = run(2, "--on-death continue", RANKS "late_barrier");
+    expect_that(result, result->status == 0 && occurrences(result, "rank 0 has finished") == 1);
+}
+
 Test(run, leaves_a_ranks_own_mpi_job_alone)
 {
     if (is_open_mpi)
