@@ -31,13 +31,21 @@ mutant() {
 bench 1000 >/dev/null || { echo "the sound engine fails the bench" >&2 && exit 1; }
 mutant "A reader ignores the seal" data.c \
     'return ud_intact(payload);' 'return true;'
-mutant "An acknowledgement from another view counts" repair.c \
+mutant "An acknowledgement from another view counts" stability.c \
     'header->view != stream->schedule->view' 'false'
 mutant "A pull is not passed on toward the root" repair.c \
-    'ud_send(stream, stream->schedule->parent, &passed);' ';'
-mutant "The root's death counts as success" engine.c \
+    'ud_send(stream->engine, stream->schedule->parent, &passed);' ';'
+mutant "The root's death counts as success" stream.c \
     'whole &= transfer != stream->current;' ''
-mutant "Positions are compared as if epochs never wrapped" ../wire/wire.h \
-    '(int64_t)(a - b) < 0' 'a < b'
-mutant "A dispute is forgotten before the stream opens" engine.c \
-    'ud_recall_dispute(stream);' ''
+mutant "A dispute is forgotten before the stream opens" archive.c \
+    'ud_on_conflict(stream, &archive->conflict);' ';'
+mutant "A short payload counts as success" data.c \
+    'transfer->moved != transfer->size' 'transfer->moved > transfer->size'
+mutant "A rank fails without waiting for the cut" fetch.c \
+    '!stream->current || stream->engine->rescue.is_deciding' '!stream->current'
+mutant "A rank finishes with a chunk that nobody keeps" data.c \
+    '!(is_kept_by_source || stream->schedule->is_pair)' 'false'
+mutant "A dead mate's window is not read" rescue.c \
+    'if (engine->host->is_gone(engine, mate))' 'if (false)'
+mutant "The table ends after its first page" rescue.c \
+    'if (page->count == page->size)' 'if (false)'
