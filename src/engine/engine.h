@@ -188,8 +188,8 @@ struct ud_engine {
     uint32_t squeezed, also_squeezed; /* streams; the latter raise the limit while none gets on */
     ud_time starved_due;              /* 0: room was freed, so the next tick sets it anew */
     ud_time starved_wait;
-    ud_time next_round;               /* of the timers, while they are too many for one tick */
-    ud_time lull; /* the longest recent pause between two chunks of a broadcast */
+    ud_time next_round; /* of the timers, while they are too many for one tick */
+    ud_time lull;       /* the longest recent pause between two chunks of a broadcast */
 
     struct ud_map archives;
     TAILQ_HEAD(, ud_archive) strays; /* archives of streams that are not open, oldest first */

@@ -63,6 +63,12 @@ static void serve(struct ud_engine *engine, const struct ud_header *pull)
 {
     const struct ud_archive *archive = ud_archive_with(engine, ud_key_of(pull));
     const struct ud_chunk *chunk = archive ? ud_find_chunk(&archive->shelf, pull->position) : NULL;
+    if (!chunk) { /* the stream has failed for another cause at the mate that kept the chunk */
+        struct ud_frame reply = {ud_header_of(engine, ud_key_of(pull), UD_UNKNOWN, pull->position),
+                                 {0}};
+        reply.header.flags = UD_REPAIR;
+        ud_send(engine, pull->sender, &reply);
+    }
     for (uint32_t count = UD_PULL_BATCH; chunk;) {
         struct ud_frame frame = {ud_header_of(engine, archive->key, UD_DATA, chunk->position),
                                  ud_stage(engine, chunk)};
@@ -76,12 +82,18 @@ static void serve(struct ud_engine *engine, const struct ud_header *pull)
 
 static void take(struct ud_stream *stream, const struct ud_frame *frame)
 {
+    const struct ud_header *header = &frame->header;
     struct ud_archive *archive = archive_of(stream);
-    if (!lacks_chunks(archive) || frame->header.position != archive->reach ||
-        !ud_copy_to_heap(stream->engine, &archive->shelf, frame))
+    if (!lacks_chunks(archive) || header->position != archive->reach)
         return;
-    archive->reach = ud_after(archive->reach, frame->header.flags);
-    resume(stream, frame->header.flags & UD_MORE);
+    if (header->kind == UD_UNKNOWN && header->flags & UD_REPAIR &&
+        header->sender == archive->holder)
+        archive->holder = UD_NOBODY;
+    else if (header->kind == UD_DATA && ud_copy_to_heap(stream->engine, &archive->shelf, frame))
+        archive->reach = ud_after(archive->reach, header->flags);
+    else
+        return;
+    resume(stream, header->flags & UD_MORE);
     ud_depart(stream);
 }
 
@@ -92,6 +104,6 @@ void ud_on_frozen_frame(struct ud_engine *engine, const struct ud_frame *frame)
     struct ud_stream *stream = ud_stream_with(engine, ud_key_of(&frame->header));
     if (frame->header.kind == UD_PULL && frame->header.flags & UD_REPAIR)
         serve(engine, &frame->header);
-    else if (frame->header.kind == UD_DATA && stream && !engine->rescue.is_deciding)
+    else if (stream && !engine->rescue.is_deciding)
         take(stream, frame);
 }

@@ -43,8 +43,8 @@ mutant "A short payload counts as success" data.c \
     'transfer->moved != transfer->size' 'transfer->moved > transfer->size'
 mutant "A rank fails without waiting for the cut" fetch.c \
     '!stream->current || stream->engine->rescue.is_deciding' '!stream->current'
-mutant "A rank finishes with a chunk that nobody keeps" data.c \
-    '!(is_kept_by_source || stream->schedule->is_pair)' 'false'
+mutant "A frozen stream's own chunks are not archived" rescue.c \
+    'preserve(stream->engine, &frame);' ';'
 mutant "A dead mate's window is not read" rescue.c \
     'if (engine->host->is_gone(engine, mate))' 'if (false)'
 mutant "The table ends after its first page" rescue.c \

@@ -86,7 +86,8 @@ static bool survives(struct ud_actor *actor)
 {
     struct ud_world *world = actor->world;
     uint32_t self = actor->engine.self;
-    if (!ud_has_died(actor) && actor->age++ == world->scenario->lifetime[self]) {
+    bool follows = world->dead && world->scenario->entangled >> self & 1;
+    if (!ud_has_died(actor) && (actor->age++ == world->scenario->lifetime[self] || follows)) {
         ud_tell(actor, "dies");
         world->dead |= 1U << self;
         world->verdict->deaths++;

@@ -128,11 +128,23 @@ static bool is_blank(const unsigned char *bytes, size_t size)
     return bytes[0] == BLANK && memcmp(bytes, bytes + 1, size - 1) == 0;
 }
 
+/* On a single node, the window of a root that has finished its call outlives it. */
+static bool is_in_roots_window(const struct ud_world *world, uint32_t index)
+{
+    const struct ud_scenario *scenario = world->scenario;
+    const struct ud_scenario_stream *stream = &scenario->stream[scenario->broadcast[index].stream];
+    const struct ud_started *sent = world->actors[root_of(scenario, index)].started[index];
+    return world->nodes == 1 && stream->wishes[0].dissemination == UD_AUTO && !stream->dissenters &&
+           !stream->refusers && !scenario->deserters && sent && sent->judged &&
+           sent->transfer.size && !sent->transfer.fault;
+}
+
 static bool is_excused(const struct ud_actor *actor, uint32_t index, enum ud_fault fault)
 {
     const struct ud_scenario *scenario = actor->world->scenario;
     const struct ud_scenario_stream *stream = &scenario->stream[scenario->broadcast[index].stream];
-    return (fault == UD_ROOT_DEAD && actor->known_dead >> root_of(scenario, index) & 1) ||
+    return (fault == UD_ROOT_DEAD && actor->known_dead >> root_of(scenario, index) & 1 &&
+            !is_in_roots_window(actor->world, index)) ||
            (fault == UD_DISAGREED && stream->dissenters) ||
            (fault == UD_REFUSED && stream->refusers) ||
            (fault == UD_DESERTED &&

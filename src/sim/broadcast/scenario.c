@@ -84,6 +84,22 @@ static void draw_deaths(struct ud_scenario *scenario, uint64_t *dice)
     }
 }
 
+/* A root dies together with the ranks that its chunks reach first: those that lead a node. */
+static void entangle_leaders(struct ud_scenario *scenario, uint64_t *dice)
+{
+    uint32_t nodes_seen = 0;
+    for (uint32_t rank = 0; rank < scenario->ranks; rank++) {
+        uint32_t process = scenario->processes[rank];
+        uint32_t node = 1U << scenario->places[process].domain[UD_NODE];
+        if (!(nodes_seen & node) && ud_chance(dice, 70))
+            scenario->entangled |= 1U << process;
+        nodes_seen |= node;
+    }
+    uint32_t root = scenario->processes[scenario->stream[0].root];
+    scenario->lifetime[root] = ud_roll(dice, 12 * scenario->broadcasts);
+    scenario->entangled |= 1U << root;
+}
+
 static void draw_misuse(struct ud_scenario *scenario, uint64_t *dice)
 {
     struct ud_scenario_stream *first = &scenario->stream[0];
@@ -123,6 +139,8 @@ struct ud_scenario ud_draw_scenario(uint64_t seed)
     draw_streams(&scenario, dice);
     draw_broadcasts(&scenario, dice);
     draw_deaths(&scenario, dice);
+    if (!scenario.unattended && ud_chance(dice, 15))
+        entangle_leaders(&scenario, dice);
     draw_misuse(&scenario, dice);
     return scenario;
 }

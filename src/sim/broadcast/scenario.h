@@ -48,6 +48,7 @@ struct ud_scenario {
     uint32_t eagerness, loss, repetition, lateness, drowsiness; /* percentages */
     uint32_t detection;                                         /* the longest delay, in ns */
     uint32_t lifetime[UD_SCENARIO_RANKS]; /* by process: the events and sends before it dies */
+    uint32_t entangled;                   /* die at their first action after any other's death */
 };
 
 struct ud_scenario ud_draw_scenario(uint64_t seed);
