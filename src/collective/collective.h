@@ -140,7 +140,7 @@ struct ud_collective {
     struct ud_ops running, losers; /* the latter have lost a message, and wait to ask for it */
     uint32_t asking;               /* operations that have asked for a lost message */
     struct ud_map early;
-    TAILQ_HEAD(, ud_early) early_by_age;
+    TAILQ_HEAD(, ud_early) early_in_turn;
     size_t early_bytes;
     struct ud_shelf shelf;
     struct ud_pool pool;

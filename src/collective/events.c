@@ -8,7 +8,7 @@ void ud_collective_open(struct ud_collective *collective)
 {
     TAILQ_INIT(&collective->running);
     TAILQ_INIT(&collective->losers);
-    TAILQ_INIT(&collective->early_by_age);
+    TAILQ_INIT(&collective->early_in_turn);
     TAILQ_INIT(&collective->shelf.chunks);
 }
 

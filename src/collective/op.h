@@ -199,7 +199,7 @@ struct ud_op *ud_join_halves(struct ud_pair *pair);
 /* early.c. Taking removes the frame, which stays valid until it is dropped. */
 struct ud_early {
     struct ud_entry entry;
-    TAILQ_ENTRY(ud_early) by_age;
+    TAILQ_ENTRY(ud_early) in_turn;
     struct ud_frame frame; /* without bytes, if there was no room for them */
     uint32_t weight;
 };

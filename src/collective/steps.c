@@ -90,10 +90,10 @@ static int add_from_copy(struct ud_op *op, const struct ud_step *step, uint32_t 
 static inline int apply(struct ud_op *op, const struct ud_step *step, uint32_t slice,
                         const struct ud_payload *payload, uint32_t length, bool is_kept)
 {
+    if (length && !payload->bytes)
+        return BROKEN;
     if (!length || ud_collective_of(op)->weightless)
         return UD_OK;
-    if (!payload->bytes)
-        return BROKEN;
     if (step->action == UD_TAKE) {
         ud_write_area(op, step, slice, payload->bytes);
         return ud_intact(payload) ? UD_OK : BROKEN;

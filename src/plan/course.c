@@ -10,7 +10,8 @@ enum {
     NODE_SPLIT = 8 * 1024,
     LINK_SPLIT = 32 * 1024,
     LARGEST_SLICE = 4 * UD_LARGEST_MESSAGE, /* of a reduction, in which many ranks have a share */
-    ALL_SLICES = 2 << 20,                   /* of a gather: one slice of every part */
+    ALL_SLICES = UD_MOST_UNDER_WAY / UD_DEPTH / 2, /* of a gather: one slice of every part */
+    ALL_SMALL_PARTS = UD_MOST_UNDER_WAY / 64,
     MANY_NODES = 64,
     FEW_RANKS = 11,
     /* Cut at whole elements, a share may come out one element too long. A message has this room. */
@@ -114,6 +115,15 @@ static struct ud_course gather_or_scatter(const struct ud_problem *problem)
                              : 0};
 }
 
+/* A rank that leaves a gather before its part is taken may get dozens of gathers ahead. Its mates'
+ * parts wait in their own stores meanwhile, but the root has to hold those from other nodes. */
+static uint64_t small_part(const struct ud_problem *problem)
+{
+    return problem->operation == UD_GATHER && problem->nodes > 1
+               ? ud_min(ALL_SMALL_PARTS / problem->ranks, UD_SMALL_PART)
+               : UD_SMALL_PART;
+}
+
 struct ud_course ud_choose_course(struct ud_problem problem)
 {
     problem.element <<= problem.miniature;
@@ -122,7 +132,7 @@ struct ud_course ud_choose_course(struct ud_problem problem)
     struct ud_course course = problem.operation <= UD_ALLREDUCE   ? reduction(&problem)
                               : problem.operation == UD_ALLGATHER ? allgather(&problem)
                                                                   : gather_or_scatter(&problem);
-    course.small_part = (uint32_t)ud_min(UD_SMALL_PART, course.slice) >> problem.miniature;
+    course.small_part = (uint32_t)ud_min(small_part(&problem), course.slice) >> problem.miniature;
     course.slice >>= problem.miniature;
     return course;
 }

@@ -15,6 +15,9 @@ enum {
     UD_DEPTH = 8,                                           /* slices that are under way at once */
     UD_LARGEST_MESSAGE = UD_MAX_CHUNK - UD_MAX_CHUNK / 128, /* fills whole packets over TCP */
     UD_SMALL_PART = 32 * 1024, /* a rank may leave a rooted operation before so much is taken */
+    /* Before it has taken anything, a rank can be sent so many bytes of one operation. Only the
+     * root of a gather among more than 1,024 ranks can get more. */
+    UD_MOST_UNDER_WAY = UD_DEPTH * (4 << 20),
     UD_MAX_TEAM = 1 << 20,
 };
 

@@ -53,7 +53,7 @@ bool ud_collectives_open(struct ud_runtime *runtime, uint64_t window, bool some_
                                .store = &runtime->broadcasts.engine.store,
                                .self = runtime->self,
                                .inline_limit = UD_SHM_INLINE,
-                               .early_limit = window,
+                               .early_limit = window + UD_MOST_UNDER_WAY,
                                .min_patience = (runtime->rivals ? 4 : 1) * UD_MILLISECOND,
                                .max_patience = 100 * UD_MILLISECOND};
     ud_collective_open(&collectives->collective);

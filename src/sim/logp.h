@@ -26,6 +26,7 @@ struct ud_study {
     bool uneven;  /* as in the v forms, no rank assumes that the parts are equal */
     uint32_t ranks, operations;
     uint64_t bytes, window; /* the former of one rank's part */
+    ud_time lateness;       /* of rank 0, in all but a broadcast */
     struct ud_wishes wishes;
     bool no_repair;
     ud_time min_patience; /* 0: a broadcast asks when its data is overdue, the others after 1 ms */
@@ -56,6 +57,7 @@ struct ud_outcome {
     /* Broadcasts that reached a rank that way. The other operations count as repairs their reruns
      * and the messages that they send again. */
     uint64_t corrected, repaired;
+    uint64_t most_untaken; /* messages that one rank still holds for a step at the end */
 };
 
 /* Runs until nothing is in flight, and a broadcast's root has seen everything acknowledged. */

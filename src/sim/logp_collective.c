@@ -165,12 +165,20 @@ static void take(struct rank *rank, const struct ud_frame *frame)
 }
 
 /* The application starts each operation when the one before has returned. */
+static ud_time next_start(const struct ud_clock *clock, const struct rank *rank)
+{
+    uint32_t self = rank->collective.self;
+    if (rank->active || clock->processors[self].finished == clock->study->operations)
+        return UD_NEVER;
+    return self ? 0 : clock->study->lateness;
+}
+
 static void run_application(struct ud_clock *clock, struct rank *rank)
 {
     struct simulation *sim = rank->simulation;
     uint32_t self = rank->collective.self;
     const struct ud_processor *processor = &clock->processors[self];
-    if (!rank->active && processor->finished < clock->study->operations) {
+    if (processor->time >= next_start(clock, rank)) {
         rank->active = true;
         ud_lane_start(&rank->lane, &sim->task, &rank->receipt);
     }
@@ -199,9 +207,7 @@ static ud_time work(struct ud_clock *clock, uint32_t self, const struct ud_frame
         ud_member_tick(&rank->member, time_of(rank));
         due = ud_min(due, ud_member_deadline(&rank->member));
     }
-    bool has_work = rank->active ? rank->receipt.done
-                                 : clock->processors[self].finished < clock->study->operations;
-    return has_work ? 0 : due;
+    return rank->active && rank->receipt.done ? 0 : ud_min(due, next_start(clock, rank));
 }
 
 static ud_time patience_of(const struct ud_study *study)
@@ -237,6 +243,7 @@ static void open_rank(struct simulation *sim, uint32_t self)
     rank->simulation = sim;
     rank->collective = (struct ud_collective){.host = &host,
                                               .self = self,
+                                              .early_limit = study->window + UD_MOST_UNDER_WAY,
                                               .min_patience = patience_of(study),
                                               .max_patience = UD_SIM_MAX_PATIENCE,
                                               .weightless = true,
@@ -251,7 +258,9 @@ static void open_rank(struct simulation *sim, uint32_t self)
 
 static void close_rank(struct rank *rank)
 {
-    rank->simulation->clock.outcome.repaired += rank->collective.reruns + rank->collective.resent;
+    struct ud_outcome *outcome = &rank->simulation->clock.outcome;
+    outcome->repaired += rank->collective.reruns + rank->collective.resent;
+    outcome->most_untaken = ud_max(outcome->most_untaken, rank->collective.early.count);
     ud_collective_close(&rank->collective);
     ud_team_close(&rank->team);
     ud_pool_free(&rank->collective.pool);
@@ -265,7 +274,7 @@ static void schedule_deaths(struct simulation *sim)
     const struct ud_study *study = clock->study;
     const struct ud_roster *roster = clock->first_roster;
     sim->doomed = ud_must(calloc(study->ranks, sizeof *sim->doomed));
-    sim->last_progress = study->death_time + study->detection_delay;
+    sim->last_progress = ud_max(sim->last_progress, study->death_time + study->detection_delay);
     for (uint32_t seat = 0; seat < roster->size; seat++) {
         uint32_t rank = roster->rank_at[seat];
         bool follows_dead = study->dead[roster->rank_at[(seat ? seat : roster->size) - 1]];
@@ -292,6 +301,7 @@ struct ud_outcome ud_time_collectives(const struct ud_study *study)
 {
     static const struct ud_logp_program program = {work, find_deaths, reads};
     struct simulation sim = {.task = task_of(study),
+                             .last_progress = study->lateness,
                              .ranks = ud_must(calloc(study->ranks, sizeof *sim.ranks))};
     ud_clock_open(&sim.clock, study, &program);
     for (uint32_t self = 0; self < study->ranks; self++) {

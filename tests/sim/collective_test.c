@@ -18,6 +18,7 @@ static struct ud_study study_of(enum ud_operation operation, uint32_t ranks, uin
                              .ranks = ranks,
                              .operations = 1,
                              .bytes = bytes,
+                             .window = (uint64_t)ud_default_settings().window,
                              .wishes = ud_default_settings().wishes,
                              .node_latency = 200,
                              .node_overhead = 50};
@@ -229,4 +230,34 @@ Test(collective, payloads_share_their_receivers_link)
 {
     struct ud_study study = study_of(UD_GATHER, 9, MIB);
     expect_near_the_wire(study, (uint64_t)8 * MIB);
+}
+
+/* What comes early must find room, or else be asked for again without a timeout. */
+Test(collective, a_late_rank_costs_no_more_than_its_lateness)
+{
+    static const struct {
+        enum ud_operation operation;
+        uint32_t ranks, bytes, operations;
+    } cases[] = {
+        {UD_GATHER, 64, 16384, 100}, {UD_GATHER, 64, 4096, 100},       {UD_GATHER, 256, MIB, 1},
+        {UD_GATHER, 1024, 2048, 50}, {UD_ALLREDUCE, 100, 16 * MIB, 1}, {UD_ALLGATHER, 32, MIB, 1},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct ud_study study = study_of(cases[i].operation, cases[i].ranks, cases[i].bytes);
+        study.operations = cases[i].operations;
+        ud_time punctual = ud_simulate(&study).total_time;
+        study.lateness = 30 * UD_MILLISECOND;
+        struct ud_outcome outcome = ud_simulate(&study);
+        cr_expect_eq(outcome.unreached, 0);
+        cr_expect_leq(outcome.total_time, study.lateness + 2 * punctual, "case %zu", i);
+        ud_time each = ud_wire_time(&study.wishes.network, study.bytes) + 2 * STEP;
+        cr_expect_leq(punctual, 2 * each * study.ranks * study.operations, "case %zu", i);
+    }
+}
+
+Test(collective, what_mates_write_for_others_does_not_pile_up)
+{
+    struct ud_study study = study_of(UD_BARRIER, 32, 0);
+    study.operations = 200;
+    cr_expect_lt(watch(study, 32).most_untaken, 100);
 }

@@ -24,6 +24,8 @@ static const struct ud_flag_spec flags[] = {
               "The size of the payload or of one rank's part, or a list, such as 8,4KiB,1MiB.")},
     {FLAG(broadcasts, UD_NUMBER, "1", .min = 1, .max = 1000000,
           .help = "How many broadcasts, or other operations, run back to back.")},
+    {FLAG(late, UD_DURATION, "0", MICROSECONDS,
+          .help = "Rank 0 starts this much later than the others. Not for the broadcast.")},
     {FLAG(runs, UD_NUMBER, "1", .min = 1, .max = 1000000000,
           .help = "Runs of each case, with consecutive seeds.")},
     {FLAG(seed, UD_NUMBER, "1", .max = INT64_MAX, .help = "The first run's seed.")},
@@ -115,6 +117,8 @@ int ud_sim_command(int argc, char **argv)
         ud_die(UD_EXIT_USAGE, "--collective is for timed runs; a --test draws its own operations");
     if (arguments.uneven && arguments.collective != UD_GATHER && arguments.collective != UD_SCATTER)
         ud_die(UD_EXIT_USAGE, "--uneven is for --collective gather or scatter");
+    if (arguments.late && arguments.collective == UD_BCAST)
+        ud_die(UD_EXIT_USAGE, "--late is for a --collective other than bcast");
     if (arguments.collective != UD_BCAST && !arguments.repair)
         ud_die(UD_EXIT_USAGE, "--repair off is for --collective bcast; the others have no choice");
     return arguments.test ? ud_test_protocol(&arguments) : ud_sweep(&arguments);

@@ -18,7 +18,7 @@ enum ud_test { UD_NO_TEST, UD_ADVERSARY, UD_EVERY_DEATH };
 
 struct ud_sim_arguments {
     const char *ranks, *bytes, *dead; /* lists to sweep */
-    int64_t collective, uneven, broadcasts, runs, seed, repair, min_patience;
+    int64_t collective, uneven, late, broadcasts, runs, seed, repair, min_patience;
     int64_t ranks_per_node, scattered, placement, node_latency, node_overhead, node_bandwidth;
     int64_t dead_nodes, death_time, known;
     int64_t test, trace, format;
