@@ -278,8 +278,8 @@ static MPI_Datatype generate(struct dice *dice, int depth, int leaves);
 static MPI_Datatype structure(struct dice *dice, int depth, int leaves)
 {
     int count = 1 + random_below(&dice->signature, random_below(&dice->signature, 4) ? 4 : 12);
-    MPI_Datatype types[MOST_BLOCKS], type;
-    struct numbers lengths, places;
+    MPI_Datatype types[MOST_BLOCKS] = {0}, type;
+    struct numbers lengths = {0}, places = {0};
     struct span spans[MOST_BLOCKS] = {0};
     for (int i = 0; i < count; i++) {
         int length = random_below(&dice->signature, 2) ? 1 : random_below(&dice->signature, 4);
