@@ -84,8 +84,9 @@ void ud_requests_close(void)
         next = request->next;
         bool is_held = request->comm || request->passed != MPI_REQUEST_NULL;
         ud_release_request(request);
-        if (request->token != MPI_REQUEST_NULL)
-            PMPI_Request_free(&request->token);
+        MPI_Request token = request->token; /* the token's callback resets the field meanwhile */
+        if (token != MPI_REQUEST_NULL)
+            PMPI_Request_free(&token);
         request->next = ud_library.all_requests;
         if (is_held)
             ud_library.all_requests = request;

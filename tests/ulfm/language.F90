@@ -16,7 +16,11 @@ program language
     implicit none
     integer :: rank, error, class, count, ignored
     integer, volatile :: flag
+#if defined OPEN_MPI && defined USE_MPI_F08
+    integer :: revoked ! as its module has it
+#else
     logical :: revoked
+#endif
     HANDLE(MPI_Comm) :: survivors
     HANDLE(MPI_Group) :: dead
     HANDLE(MPI_Request) :: request
@@ -42,7 +46,7 @@ program language
     if (count /= 1) error stop 'failure_get_acked'
 
     call MPIX_Comm_is_revoked(MPI_COMM_WORLD, revoked, error)
-    if (revoked) error stop 'is_revoked, before'
+    if (transfer(revoked, 0) /= 0) error stop 'is_revoked, before'
     flag = 4 + rank + 1
     call MPIX_Comm_iagree(MPI_COMM_WORLD, flag, request, error)
     call MPI_Wait(request, MPI_STATUS_IGNORE, error)
@@ -52,7 +56,7 @@ program language
     call MPI_Recv(count, 1, MPI_INTEGER, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE, error)
     call MPI_Error_class(error, class, ignored)
     call MPIX_Comm_is_revoked(MPI_COMM_WORLD, revoked, error)
-    if (class /= MPIX_ERR_REVOKED .or. .not. revoked) error stop 'revoke'
+    if (class /= MPIX_ERR_REVOKED .or. transfer(revoked, 0) == 0) error stop 'revoke'
 
     call MPIX_Comm_shrink(MPI_COMM_WORLD, survivors, error)
     call MPI_Comm_size(survivors, count, error)

@@ -89,6 +89,7 @@ static void later_calls_fail(MPI_Comm comm)
     SUCCEEDS(MPI_Irecv(&value, 1, MPI_INT, next, 0, comm, &request));
     FAILS(MPI_Wait(&request, MPI_STATUS_IGNORE), REVOKED);
     for (int i = 0; i <= rank; i++) { /* the ranks make different numbers of calls */
+        FAILS(MPI_Bcast(&value, 1, MPI_INT, 0, comm), REVOKED);
         FAILS(MPI_Barrier(comm), REVOKED);
         FAILS(MPI_Scan(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, comm), REVOKED);
         FAILS(MPI_Comm_dup(comm, &(MPI_Comm){MPI_COMM_NULL}), REVOKED);
@@ -114,7 +115,7 @@ static void revocation(void)
     MPI_Issend(NULL, 0, MPI_BYTE, next, 1, comm, &pending[1]);
     MPI_Isend(large, LARGE, MPI_BYTE, next, 2, comm, &pending[2]);
     MPI_Send(NULL, 0, MPI_BYTE, 3, READY, WORLD);
-    FAILS(rank == 0   ? MPI_Barrier(comm)
+    FAILS(rank == 0   ? MPI_Bcast(large, 8, MPI_BYTE, 1, comm)
           : rank == 1 ? MPI_Send(large, LARGE, MPI_BYTE, 2, 3, comm)
                       : MPI_Probe(0, NEVER, comm, MPI_STATUS_IGNORE),
           REVOKED);

@@ -5,11 +5,12 @@
 #define TOOL HERE "libprofiler.so"
 #define IMPATIENT "UNDYING_STALL_LIMIT=100ms"
 
-enum { TIMEOUT = 60 };
+enum { TIMEOUT = 40 };
 
 static void expect_profiled(struct job job, int finishing)
 {
     job.ranks = 2;
+    job.timeout = TIMEOUT;
     job.environment = "UNDYING_STATS=1 UNDYING_COLLECTIVES=bcast";
     const struct result *result = expect_success(job, finishing);
     expect_that(result, occurrences(result, "saw 1 init, 1 wait, 1 broadcast") == finishing &&
