@@ -24,7 +24,7 @@ bool ud_member_open(struct ud_member *member, const struct ud_member_setup *setu
                                       .seat = seat,
                                       .node = node,
                                       .absent.seat_of = setup->seating.seat_of,
-                                      .silence.dice = seat,
+                                      .dice = seat,
                                       .nodes = {state->neighbours, remote},
                                       .mates = {state->neighbours + remote, local}};
     for (uint32_t i = 0; i < remote + local; i++)
@@ -46,7 +46,7 @@ void ud_member_close(struct ud_member *member)
         return;
     free_dead(&member->dead);
     free_dead(&state->absent);
-    ud_set_free(&state->doubtful);
+    ud_set_free(&state->unconfirmed);
     ud_set_free(&state->roll.present);
     ud_set_free(&state->roll.signers);
     ud_news_free(&state->news);
@@ -86,8 +86,9 @@ void ud_learn_deaths(struct ud_member_state *state, struct ud_run seats, bool ev
          !member->exit && !ud_run_is_empty(fresh = ud_set_gap(&member->dead.seats, seats));) {
         if (!add_dead(state, &member->dead, fresh) ||
             (member->absent == &state->absent && !add_dead(state, &state->absent, fresh)) ||
-            (evicted && !ud_set_add(&state->doubtful, fresh)))
+            !ud_set_add(&state->unconfirmed, fresh))
             ud_oust(state, UD_FORGETFUL);
+        state->unconfirmed_eviction |= evicted;
         ud_record_fact(
             state, (struct ud_fact){.kind = evicted ? UD_EVICTED_RUN : UD_ENDED, .seats = fresh});
     }
@@ -151,6 +152,8 @@ static void tell_host(struct ud_member_state *state)
 static void enter_new_view(struct ud_member_state *state)
 {
     ud_choose_neighbours(state);
+    if (!state->roll.open)
+        ud_delay_roll(state);
     ud_restart_roll(state);
 }
 

@@ -98,7 +98,7 @@ uint32_t ud_draw_stranger(struct ud_member_state *state, bool remote)
     uint32_t others = length - (skipped.end - skipped.first);
     if (!others)
         return UD_NOBODY;
-    state->silence.dice = ud_mix(state->silence.dice);
-    uint32_t offset = skipped.end - ring.first + (uint32_t)(state->silence.dice % others);
+    state->dice = ud_mix(state->dice);
+    uint32_t offset = skipped.end - ring.first + (uint32_t)(state->dice % others);
     return first_live(state, ring, ring.first + offset % length, skipped.first);
 }

@@ -15,6 +15,7 @@ enum {
     NEWS_BURST = 24,
     SHARES_BURST = 8,
     MOST_UNANSWERED = 8, /* frames to one neighbour */
+    TRIES_ALONE = 3,     /* before strangers are told too */
     MOST_DOUBLINGS = 7,  /* of the patience */
 };
 
@@ -194,7 +195,9 @@ static bool wants_entries(const struct ud_member_state *state, const struct ud_n
            ud_is_told_news(state, neighbour);
 }
 
-static void rewind_if_overdue(const struct ud_member_state *state, struct ud_neighbour *neighbour)
+/* A neighbour that does not answer may have died, while those who know of that are in turn sending
+ * to a dead process. Telling strangers gets the news round both. */
+static void rewind_if_overdue(struct ud_member_state *state, struct ud_neighbour *neighbour)
 {
     if (neighbour->sent == neighbour->noted || state->now < neighbour->retry)
         return;
@@ -202,6 +205,11 @@ static void rewind_if_overdue(const struct ud_member_state *state, struct ud_nei
     neighbour->unanswered = 0;
     if (neighbour->tries < MOST_DOUBLINGS)
         neighbour->tries++;
+    uint32_t stranger = neighbour->tries < TRIES_ALONE
+                            ? UD_NOBODY
+                            : ud_draw_stranger(state, ud_is_remote(state, neighbour));
+    if (stranger != UD_NOBODY)
+        ud_share_deaths_with(state, stranger);
 }
 
 ud_time ud_spread_news(struct ud_member_state *state)

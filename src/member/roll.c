@@ -10,23 +10,25 @@
  *     has gone deaf with half a list collects no signatures, and so evicts nobody.
  *   - A limit passes without a majority present, or signing: the process leaves the job.
  *
- * The voters are the live and the doubtful. An eviction is doubtful until a later call has shown a
- * majority with that view. Any two majorities share a process, whose view only grows, so two sides
- * cannot each shrink the voters to a set in which they are the majority. */
+ * The dead count among the voters until a call has confirmed the view, so every death opens one. A
+ * view is confirmed when a majority is present in it. Any two majorities share a process, whose
+ * view only grows, so two sides cannot each shrink the voters to a set in which they are the
+ * majority. A view is also confirmed when all the live are present and the others have certainly
+ * ended, since there is then no other side. That is how a few go on after most were killed. */
 #include "src/member/state.h"
 
 enum { RUNS_A_FRAME = UD_MEMBER_PAYLOAD / sizeof(struct ud_run) };
 
 static bool is_voter(const struct ud_member_state *state, uint32_t seat)
 {
-    return !ud_set_has(&state->member->dead.seats, seat) || ud_set_has(&state->doubtful, seat);
+    return !ud_set_has(&state->member->dead.seats, seat) || ud_set_has(&state->unconfirmed, seat);
 }
 
 /* A tie goes to the side of the lowest rank. */
 static bool is_majority(const struct ud_member_state *state, const struct ud_set *side)
 {
     const struct ud_seating *seating = &state->setup.seating;
-    uint32_t voters = seating->size - state->member->dead.seats.size + state->doubtful.size;
+    uint32_t voters = seating->size - state->member->dead.seats.size + state->unconfirmed.size;
     if (2 * side->size != voters)
         return 2 * side->size > voters;
     for (uint32_t process = 0;; process++) {
@@ -78,6 +80,12 @@ static void begin(struct ud_member_state *state, uint32_t number)
     ud_set_clear(&roll->signers);
 }
 
+static void confirm_view(struct ud_member_state *state)
+{
+    ud_set_clear(&state->unconfirmed);
+    state->unconfirmed_eviction = false;
+}
+
 static void close_roll(struct ud_member_state *state, uint32_t number)
 {
     struct ud_roll_call *roll = &state->roll;
@@ -87,7 +95,7 @@ static void close_roll(struct ud_member_state *state, uint32_t number)
     roll->open = false;
     ud_set_clear(&roll->present);
     ud_set_clear(&roll->signers);
-    ud_set_clear(&state->doubtful);
+    confirm_view(state);
 }
 
 void ud_open_roll(struct ud_member_state *state)
@@ -97,10 +105,7 @@ void ud_open_roll(struct ud_member_state *state)
 
 void ud_restart_roll(struct ud_member_state *state)
 {
-    if (state->roll.open)
-        begin(state, state->roll.number);
-    else if (state->doubtful.size)
-        ud_open_roll(state);
+    begin(state, state->roll.number + !state->roll.open);
 }
 
 /* The payloads are the runs of the present and then those of the signers, in as many frames as they
@@ -113,8 +118,8 @@ void ud_send_roll(struct ud_member_state *state, uint32_t seat, enum ud_kind kin
     struct ud_header header = {.kind = (uint8_t)kind,
                                .request = roll->number,
                                .view = state->member->dead.view,
-                               .position = ud_set_digest(&roll->present),
-                               .communicator = ud_set_digest(&roll->signers)};
+                               .position = roll->present.digest,
+                               .communicator = roll->signers.digest};
     size_t present = roll->present.runs.count;
     size_t total = present + roll->signers.runs.count;
     for (size_t done = 0; !header.flags;) {
@@ -138,12 +143,12 @@ static bool merge_sets(struct ud_member_state *state, const struct ud_frame *fra
     size_t present = ud_min(frame->header.step, count);
     if (enter(state, &roll->present, runs, present) && roll->signers.size)
         sign(state); /* the signatures were for the smaller set */
-    if (ud_set_digest(&roll->present) != frame->header.position)
+    if (roll->present.digest != frame->header.position)
         return false;
     if (count > present && !roll->signers.size)
         sign(state);
     enter(state, &roll->signers, runs + present, count - present);
-    return ud_set_digest(&roll->signers) == frame->header.communicator;
+    return roll->signers.digest == frame->header.communicator;
 }
 
 bool ud_merge_roll(struct ud_member_state *state, const struct ud_frame *frame)
@@ -176,10 +181,10 @@ void ud_judge_roll(struct ud_member_state *state)
     if (!roll->has_quorum && is_majority(state, &roll->present)) {
         roll->has_quorum = true;
         roll->since = state->silence.awake;
-        ud_set_clear(&state->doubtful);
+        confirm_view(state);
     }
     uint32_t live = state->setup.seating.size - state->member->dead.seats.size;
-    if (roll->has_quorum && roll->present.size == live) {
+    if (roll->present.size == live && !state->unconfirmed_eviction) {
         close_roll(state, roll->number);
         return;
     }

@@ -33,9 +33,14 @@ struct ud_run ud_set_gap(const struct ud_set *set, struct ud_run within)
     return within;
 }
 
+static uint64_t digest_of(struct ud_run run)
+{
+    return ud_mix((uint64_t)run.first << 32 | run.end);
+}
+
 bool ud_set_add(struct ud_set *set, struct ud_run run)
 {
-    if (ud_run_is_empty(run))
+    if (ud_run_is_empty(ud_set_gap(set, run)))
         return true;
     if (!UD_RESERVE(&set->runs, set->runs.count + 1))
         return false;
@@ -46,27 +51,22 @@ bool ud_set_add(struct ud_set *set, struct ud_run run)
         run.first = (uint32_t)ud_min(run.first, runs[to].first);
         run.end = (uint32_t)ud_max(run.end, runs[to].end);
         set->size -= runs[to].end - runs[to].first;
+        set->digest -= digest_of(runs[to]);
     }
     if (to != from + 1)
         memmove(&runs[from + 1], &runs[to], (set->runs.count - to) * sizeof *runs);
     runs[from] = run;
     set->runs.count = set->runs.count + 1 - (to - from);
     set->size += run.end - run.first;
+    set->digest += digest_of(run);
     return true;
-}
-
-uint64_t ud_set_digest(const struct ud_set *set)
-{
-    uint64_t digest = 0;
-    for (size_t i = 0; i < set->runs.count; i++)
-        digest += ud_mix((uint64_t)set->runs.items[i].first << 32 | set->runs.items[i].end);
-    return digest;
 }
 
 void ud_set_clear(struct ud_set *set)
 {
     set->runs.count = 0;
     set->size = 0;
+    set->digest = 0;
 }
 
 void ud_set_free(struct ud_set *set)

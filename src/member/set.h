@@ -13,7 +13,8 @@ struct ud_run {
 /* Starts zeroed. No two runs touch, so equal sets have equal runs. */
 struct ud_set {
     UD_ARRAY(struct ud_run) runs;
-    uint32_t size; /* the numbers in all runs */
+    uint32_t size;   /* the numbers in all runs */
+    uint64_t digest; /* equal for equal sets, and almost never for others */
 };
 
 bool ud_set_has(const struct ud_set *set, uint32_t number);
@@ -23,9 +24,6 @@ struct ud_run ud_set_gap(const struct ud_set *set, struct ud_run within);
 
 /* False if out of memory, which leaves the set as it was. */
 bool ud_set_add(struct ud_set *set, struct ud_run run);
-
-/* Equal for equal sets, and almost never for others. */
-uint64_t ud_set_digest(const struct ud_set *set);
 
 void ud_set_clear(struct ud_set *set);
 void ud_set_free(struct ud_set *set);

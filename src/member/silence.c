@@ -24,6 +24,11 @@ void ud_count_time_awake(struct ud_member_state *state, ud_time elapsed)
     state->silence.awake += ud_min(elapsed, beat_of(state));
 }
 
+void ud_delay_roll(struct ud_member_state *state)
+{
+    state->silence.next_step = state->silence.awake + state->setup.silence_limit / ROUNDS_A_LIMIT;
+}
+
 static bool is_silent(const struct ud_member_state *state, const struct ud_neighbour *neighbour,
                       uint32_t beats)
 {

@@ -64,7 +64,6 @@ struct ud_silence {
     ud_time awake;
     ud_time next_beat, next_step;
     uint32_t turn;
-    uint64_t dice;
     bool retired;
 };
 
@@ -73,9 +72,11 @@ struct ud_member_state {
     struct ud_member_setup setup;
     uint32_t seat, node;
     ud_time now, deadline;
+    uint64_t dice;
 
-    /* Evicted, but a majority is not yet known to know that. They still count among the voters. */
-    struct ud_set doubtful;
+    /* The dead that still count among the voters, and whether any of them may be running. */
+    struct ud_set unconfirmed;
+    bool unconfirmed_eviction;
     struct ud_dead absent; /* in use once somebody plays dead */
 
     struct ud_news news;
@@ -149,6 +150,8 @@ void ud_news_free(struct ud_news *news);
 
 /* silence.c */
 void ud_count_time_awake(struct ud_member_state *state, ud_time elapsed);
+/* Keeps the roll call that follows a death out of the way of the recovery. */
+void ud_delay_roll(struct ud_member_state *state);
 void ud_take_ping(struct ud_member_state *state, uint32_t from, const struct ud_frame *frame);
 /* Sends what is due, and returns the next deadline on the host's clock. */
 ud_time ud_watch_for_silence(struct ud_member_state *state);

@@ -1,9 +1,9 @@
-#include "src/sim/member_adversary.h"
+#include "src/sim/member/adversary.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "src/sim/member_crowd.h"
+#include "src/sim/member/crowd.h"
 #include "src/sim/support.h"
 
 enum { MOST_PROCESSES = 32, MOST_MISHAPS = 7, LIMIT = 1 << 20, LIMITS_TO_SETTLE = 16 };

@@ -1,4 +1,4 @@
-#include "src/sim/member_crowd.h"
+#include "src/sim/member/crowd.h"
 
 #include <inttypes.h>
 #include <string.h>
