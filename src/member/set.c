@@ -25,6 +25,8 @@ bool ud_set_has(const struct ud_set *set, uint32_t number)
 
 struct ud_run ud_set_gap(const struct ud_set *set, struct ud_run within)
 {
+    if (ud_run_is_empty(within))
+        return within;
     size_t index = first_reaching(set, within.first + 1);
     if (index < set->runs.count && set->runs.items[index].first <= within.first)
         within.first = set->runs.items[index++].end;

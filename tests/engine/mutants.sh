@@ -1,34 +1,11 @@
 #!/usr/bin/env bash
-# Shows that the bench can fail: breaks a scratch copy of the engine in several ways, and expects
-# `undying sim --test adversary` to catch each. Run it from anywhere; it needs only a C compiler.
-set -euo pipefail
-cd "$(dirname "$0")/../.."
+# Plants bugs in the broadcast's engine, and expects its adversary to catch each.
+# shellcheck source=tests/harness/mutation.sh
+source "$(dirname "$0")/../harness/mutation.sh"
 
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cp -rL src "$scratch"
-cd "$scratch"
-echo 'int ud_sim_command(int, char **);
-      int main(int argc, char **argv) { return ud_sim_command(argc, argv); }' >main.c
+adversary src/engine src/sim/broadcast/scenario.h 'struct ud_verdict' \
+    'struct ud_scenario drawn = ud_draw_scenario(seed); ud_run_scenario(&drawn, NULL, &totals);'
 
-compile() { "${CC:-cc}" -std=c11 -D_GNU_SOURCE -O1 -w -I. "$@"; }
-compile -r -o rest.o main.c src/cli/{cli,table}.c src/{cli/sim,sim,base,plan,options}/*.c
-bench() { compile -o bench rest.o src/{engine,wire}/*.c && ./bench --test adversary --runs "$1" 2>&1; }
-
-# mutant DESCRIPTION FILE TEXT REPLACEMENT
-mutant() {
-    local file=src/engine/$2 sound verdict
-    sound=$(<"$file")
-    [[ $sound == *"$3"* ]] || { echo "$2 no longer holds: $3" >&2 && exit 1; }
-    printf '%s\n' "${sound/"$3"/"$4"}" >"$file"
-    verdict=$(bench 100000) || true
-    [[ $verdict == "undying: seed "* ]] || { echo "NOT CAUGHT: $1: $verdict" >&2 && exit 1; }
-    verdict=${verdict#undying: }
-    printf '%-50s %s\n' "$1" "${verdict%%;*}"
-    printf '%s\n' "$sound" >"$file"
-}
-
-bench 1000 >/dev/null || { echo "the sound engine fails the bench" >&2 && exit 1; }
 mutant "A reader ignores the seal" data.c \
     'return ud_intact(payload);' 'return true;'
 mutant "An acknowledgement from another view counts" stability.c \

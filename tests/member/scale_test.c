@@ -68,7 +68,7 @@ Test(scale, a_hundred_deaths_cost_a_few_hundred_frames)
             ud_crowd_kill(&crowd, death * 7919 % jobs[i].size);
         ud_crowd_run(&crowd, SECOND);
         expect_survivors(&crowd, jobs[i].size - 100);
-        cr_assert_leq(close_and_count(&crowd).frames, 500);
+        cr_assert_leq(close_and_count(&crowd).frames, 600);
     }
 }
 

@@ -52,10 +52,11 @@ static const struct ud_flag_spec flags[] = {
     {FLAG(node_bandwidth, UD_BYTES, "0", .is_rate = true, .max = INT64_C(1) << 50,
           .help = "What a rank writes to its node's memory in a second; 0 for --bandwidth.")},
     {FLAG(test, UD_CHOICE, "none",
-          .choices = (const char *const[]){"none", "adversary", "every_death", NULL},
-          .help = "Check the protocol instead of timing it. Each seed draws its own program, "
-                  "settings and faults. every_death kills every one or two of --ranks (2 to 5) at "
-                  "every point.")},
+          .choices = (const char *const[]){"none", "adversary", "every_death", "collectives",
+                                           "collectives_every_death", "membership", NULL},
+          .help = "Check a protocol instead of timing it; the first two check the broadcast. Each "
+                  "seed draws its own program, settings and faults. The every_death tests kill "
+                  "every one or two of --ranks (2 to 5) at every point.")},
     {FLAG(trace, UD_SWITCH_ON_OFF, "off", .help = "With --test: print every event of one run.")},
     {FLAG(format, UD_CHOICE, "table",
           .choices = (const char *const[]){"table", "csv", "timeline", NULL},

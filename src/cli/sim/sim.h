@@ -14,7 +14,14 @@
 
 enum { UD_SIM_RANKS = 1 << 24, UD_TIMELINE = UD_CSV + 1 };
 enum { UD_AGREEMENT = UD_OPERATIONS }; /* a choice of --collective */
-enum ud_test { UD_NO_TEST, UD_ADVERSARY, UD_EVERY_DEATH };
+enum ud_test {
+    UD_NO_TEST,
+    UD_ADVERSARY,
+    UD_EVERY_DEATH,
+    UD_COLLECTIVES,
+    UD_COLLECTIVES_EVERY_DEATH,
+    UD_MEMBERSHIP
+};
 
 struct ud_sim_arguments {
     const char *ranks, *bytes, *dead; /* lists to sweep */
