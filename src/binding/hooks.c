@@ -18,7 +18,7 @@ static void pack(const void *layout, const void *start, uint64_t offset, void *t
     for (size_t at = 0; at < length; at += sizeof stage) {
         size_t part = length - at < sizeof stage ? length - at : sizeof stage;
         ud_layout_gather(layout, start, offset + at, stage, part);
-        memcpy((char *)to + at, stage, part);
+        ud_shm_fill(ud_runtime()->shm, (char *)to + at, stage, part);
     }
 }
 

@@ -233,7 +233,7 @@ bool ud_test(struct undying_request *request)
     ud_enter();
     uint64_t arrivals = ud_runtime()->arrivals;
     if (request->lane) {
-        if (ud_receipt_poll(ud_runtime(), &request->receipt))
+        if (ud_receipt_poll(ud_runtime(), &request->receipt, false))
             settle_operation(request);
     } else if (ud_transfer_poll(ud_runtime(), request->channel, &request->transfer)) {
         settle(request);

@@ -26,15 +26,10 @@ static uint32_t share_offset(const struct ud_op *op, uint32_t slice, uint32_t sh
     return (uint32_t)((uint64_t)(length / op->task.element) * share / shares) * op->task.element;
 }
 
-static uint32_t rank_of_part(const struct ud_op *op, uint32_t index)
-{
-    return ud_is_direct(op->course.pattern) ? index : op->lane->team->roster->rank_at[index];
-}
-
 static uint32_t part_length(const struct ud_op *op, uint32_t index, uint32_t slice)
 {
     return slice_length(
-        op, op->task.slots ? ud_part_size(op, rank_of_part(op, index)) : op->task.size, slice);
+        op, op->task.slots ? ud_part_size(op, ud_rank_of_part(op, index)) : op->task.size, slice);
 }
 
 uint32_t ud_step_length(const struct ud_op *op, const struct ud_step *step, uint32_t slice)
@@ -72,21 +67,23 @@ static inline struct place place_in(const struct ud_op *op, uint8_t area, uint32
     bool holds_all = !shares && (area == UD_INPUT) == (op->task.operation == UD_SCATTER);
     if (area == UD_INPUT && op->saved)
         place.buffer = (struct ud_buffer){
-            op->saved + (holds_all ? rank_of_part(op, index) * op->task.size : 0), NULL};
+            op->saved + (holds_all ? ud_rank_of_part(op, index) * op->task.size : 0), NULL};
     else if (holds_all)
-        place.buffer = slot_in(op, place.buffer, rank_of_part(op, index));
+        place.buffer = slot_in(op, place.buffer, ud_rank_of_part(op, index));
     return place;
 }
 
 static inline void pack(const struct ud_op *op, struct place from, void *to, size_t length)
 {
-    const struct ud_collective *collective = ud_collective_of(op);
+    struct ud_collective *collective = ud_collective_of(op);
     if (!length || collective->weightless)
         return;
     if (from.buffer.layout)
         collective->host->pack(from.buffer.layout, from.buffer.start, from.offset, to, length);
     else if (length == sizeof(uint64_t)) /* the commonest size is not worth a call */
         memcpy(to, from.buffer.start + from.offset, sizeof(uint64_t));
+    else if (length > collective->inline_limit && collective->host->copy)
+        collective->host->copy(collective, to, from.buffer.start + from.offset, length);
     else
         memcpy(to, from.buffer.start + from.offset, length);
 }

@@ -67,7 +67,8 @@ struct ud_receipt {
     /* The result lacks so many members: the first that this rank has learnt to be dead. With
      * UD_DESERTED, the process that is to blame. */
     uint32_t missing;
-    struct ud_op *op; /* until it is done */
+    struct ud_op *op;  /* until it is done */
+    uint32_t expected; /* until then too: about how long its messages are */
 };
 
 /* Starts zeroed but for the first four fields. */
@@ -81,6 +82,17 @@ struct ud_team {
     struct ud_script *barrier;
 };
 
+/* What a lane has chosen for a small operation, so that the next of its kind starts at once. */
+enum { UD_RECIPES = 4 };
+struct ud_recipe {
+    uint64_t call, size, result_size;
+    struct ud_script *script; /* NULL: there is no recipe here */
+    struct ud_course course;
+    uint32_t view;
+    uint16_t signature;
+    bool saves; /* its input, even if that is not in place */
+};
+
 struct ud_lane {
     struct ud_entry entry;
     struct ud_collective *collective;
@@ -89,6 +101,7 @@ struct ud_lane {
 
     /* Operations are numbered from 0 on, and compared by difference. */
     uint32_t stable;   /* all ranks have finished all before it */
+    uint32_t settled;  /* the same, but with operations that are yet to be freed */
     uint32_t finished; /* this rank has */
     uint32_t next;
     struct ud_op **ops; /* from `stable` on, by number & mask */
@@ -102,11 +115,13 @@ struct ud_lane {
     struct ud_lane *farewell, *departing; /* a closing lane and the one of its partings */
     LIST_ENTRY(ud_lane) siblings;
     struct ud_op *first_ops[8];
+    struct ud_recipe recipes[UD_RECIPES];
 };
 
 struct ud_collective_host {
     /* May drop the frame, unless it is UD_FINAL. `to` may be known dead, or UD_NODE_MATES. A mate
-     * that waits for a UD_PART looks for it, and need not be told. Must not call back. */
+     * that waits for a UD_PART looks for it, and need not be told. A payload without a seal is
+     * valid during the call only. Must not call back. */
     void (*send)(struct ud_collective *collective, uint32_t to, const struct ud_frame *frame);
     /* A mate reads a payload of over `inline_limit` bytes from the store. */
     bool (*is_mate)(const struct ud_collective *collective, uint32_t process);
@@ -117,6 +132,8 @@ struct ud_collective_host {
     void (*views_differ)(struct ud_collective *collective, uint32_t process);
     /* The lane has closed, and is the caller's again. */
     void (*closed)(struct ud_lane *lane);
+    /* memcpy, for long runs that may be for a mate to read. May be NULL. */
+    void (*copy)(struct ud_collective *collective, void *to, const void *from, size_t length);
 };
 
 TAILQ_HEAD(ud_ops, ud_op);

@@ -42,6 +42,8 @@ static inline void settle(struct ud_op *op, int state)
 
 static inline int take_part(struct ud_op *op, const struct ud_frame *frame)
 {
+    if (op->is_plain)
+        return ud_on_plain_part(op, frame);
     bool is_awaited = op->reruns && ud_slice_awaiting(op, &frame->header) != UD_NOBODY;
     int state = ud_on_part(op, frame);
     if (is_awaited && state == UD_GOING)
@@ -189,6 +191,7 @@ void ud_end_early(struct ud_receipt *receipt, enum ud_fault fault)
 
 static void change_view(struct ud_lane *lane)
 {
+    ud_forget_recipes(lane);
     for (uint32_t number = lane->stable; number != lane->next; number++) {
         struct ud_op *op = ud_op_numbered(lane, number);
         if (ud_conclude(op, ud_on_new_view(op)))

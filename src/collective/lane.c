@@ -45,8 +45,9 @@ static bool widen(struct ud_lane *lane, uint32_t size)
     return true;
 }
 
-/* NULL if out of memory. */
-static inline struct ud_op *add_op(struct ud_lane *lane, const struct ud_task *task)
+/* `recipe` may be NULL. Returns NULL if out of memory. */
+static inline struct ud_op *add_op(struct ud_lane *lane, const struct ud_task *task,
+                                   const struct ud_recipe *recipe)
 {
     if (lane->next - lane->stable > lane->mask && !widen(lane, 2 * (lane->mask + 1)))
         return NULL;
@@ -54,7 +55,16 @@ static inline struct ud_op *add_op(struct ud_lane *lane, const struct ud_task *t
     if (!op)
         return NULL;
     memset(&op->receipt, 0, offsetof(struct ud_op, cursors) - offsetof(struct ud_op, receipt));
-    ud_describe_op(op, lane, task);
+    if (recipe) {
+        op->task = *task;
+        op->lane = lane;
+        op->course = recipe->course;
+        op->slices = 1;
+        op->result_size = recipe->result_size;
+        op->signature = recipe->signature;
+    } else {
+        ud_describe_op(op, lane, task);
+    }
     op->number = lane->next++;
     op->behind = (uint8_t)ud_min(op->number - lane->finished, UD_FAR_BEHIND);
     lane->used = true;
@@ -64,8 +74,10 @@ static inline struct ud_op *add_op(struct ud_lane *lane, const struct ud_task *t
 static struct ud_op *add_barrier(struct ud_lane *lane, enum ud_parting parting)
 {
     return add_op(
-        lane, &(struct ud_task){
-                  .operation = UD_BARRIER, .goes_on = true, .parting = parting, .root = UD_NOBODY});
+        lane,
+        &(struct ud_task){
+            .operation = UD_BARRIER, .goes_on = true, .parting = parting, .root = UD_NOBODY},
+        NULL);
 }
 
 static void join(struct ud_pair *pair)
@@ -80,7 +92,7 @@ static void deliver(struct ud_op *op)
     struct ud_pair *pair = op->task.half ? ud_pair_of(op) : NULL;
     /* The lack of a part is an error only where a result is due. */
     bool is_spared = op->fault == UD_PART_DEAD && ud_is_rooted(op) && !ud_is_root(op);
-    *op->receipt = (struct ud_receipt){true, is_spared ? UD_OK : op->fault, op->missing, NULL};
+    *op->receipt = (struct ud_receipt){true, is_spared ? UD_OK : op->fault, op->missing, NULL, 0};
     op->receipt = NULL;
     op->task.slots = NULL;
     op->lane->pending--;
@@ -104,7 +116,7 @@ static inline void stabilize(struct ud_lane *lane, uint32_t stable)
 static void drop_ops(struct ud_lane *lane)
 {
     stabilize(lane, lane->next);
-    lane->finished = lane->next;
+    lane->settled = lane->finished = lane->next;
 }
 
 void ud_drop_lane(struct ud_lane *lane)
@@ -116,6 +128,7 @@ void ud_drop_lane(struct ud_lane *lane)
     ud_map_remove(&collective->lanes, &lane->entry);
     LIST_REMOVE(lane, siblings);
     ud_release_script(lane->script);
+    ud_forget_recipes(lane);
     collective->pool.promised -= lane->promised;
     if (lane->ops != lane->first_ops)
         free((void *)lane->ops);
@@ -139,8 +152,8 @@ static inline void catch_up(struct ud_lane *lane)
         lane->finished++;
         ud_deliver_if_due(op);
         ud_deliver_if_due(ud_op_numbered(lane, lane->finished + MOST_LEAD - 1));
-        if (op->behind != UD_FAR_BEHIND)
-            stabilize(lane, op->number - op->behind);
+        if (op->behind != UD_FAR_BEHIND && (int32_t)(op->number - op->behind - lane->settled) > 0)
+            lane->settled = op->number - op->behind;
     }
 }
 
@@ -216,16 +229,24 @@ void ud_lane_fail(struct ud_lane *lane, enum ud_fault fault)
 static inline void start(struct ud_lane *lane, const struct ud_task *task,
                          struct ud_receipt *receipt, int refused)
 {
-    struct ud_op *op = lane->fault ? NULL : add_op(lane, task);
+    const struct ud_recipe *recipe = refused == UD_GOING ? ud_recipe_for(lane, task) : NULL;
+    struct ud_op *op = lane->fault ? NULL : add_op(lane, task, recipe);
     if (!op) {
         fail(lane, UD_NO_MEMORY);
-        *receipt = (struct ud_receipt){true, lane->fault, 0, NULL};
+        *receipt = (struct ud_receipt){true, lane->fault, 0, NULL, 0};
         return;
     }
-    *receipt = (struct ud_receipt){.op = op};
+    *receipt =
+        (struct ud_receipt){.op = op, .expected = (uint32_t)ud_min(task->size, op->course.slice)};
     op->receipt = receipt;
     lane->pending++;
-    bool has_ended = ud_conclude(op, refused == UD_GOING ? ud_begin_op(op) : refused);
+    int state = recipe                ? ud_begin_plain(op, recipe)
+                : refused == UD_GOING ? ud_begin_op(op)
+                                      : refused;
+    if (!recipe)
+        ud_learn_recipe(op);
+    bool has_ended = ud_conclude(op, state);
+    stabilize(lane, lane->settled); /* only now, while the first messages are on their way */
 
     lane->since_checkpoint += is_rooted(task->operation) ? ROOTED_WEIGHT : 1;
     bool is_checkpoint_due = lane->since_checkpoint >= CHECKPOINT_WEIGHT;
@@ -246,7 +267,7 @@ static void start_pair(struct ud_lane *lane, const struct ud_task *task, struct 
     struct ud_pair *pair = ud_new_pair(lane, task, halves);
     if (!pair) {
         fail(lane, UD_NO_MEMORY);
-        *receipt = (struct ud_receipt){true, lane->fault, 0, NULL};
+        *receipt = (struct ud_receipt){true, lane->fault, 0, NULL, 0};
         return;
     }
     for (int i = 0; i < 2; i++)

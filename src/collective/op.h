@@ -7,6 +7,7 @@
  *   steps.c    one slice's way through its script
  *   flow.c     the slices, and the barriers around them
  *   team.c     scripts, cached
+ *   plain.c    the quick way through small operations
  *   outcome.c  how an operation begins in a view, and how it ends
  *   repair.c   asking for what has not come, and answering
  *   lane.c     numbers, stability and parting
@@ -82,6 +83,7 @@ struct ud_op {
 
     /* The run in one view. In the barriers, there is one slice. */
     uint8_t phase;
+    bool is_plain;  /* it waits for a message, and plain.c can go on from there */
     uint8_t reruns; /* counted no further than it takes to hold one back */
     bool is_held;   /* a rerun that waits for a pause in the news of deaths */
     bool spoilt;   /* a peer has withdrawn bytes that were already added; only a death can follow */
@@ -138,6 +140,17 @@ static inline uint32_t ud_slice_name(const struct ud_op *op, uint32_t slice)
     return op->phase == UD_MOVING    ? slice
            : op->phase == UD_OPENING ? UD_OPENING_SLICE
                                      : UD_CLOSING_SLICE;
+}
+
+/* `index` is as in a range. */
+static inline uint32_t ud_rank_of_part(const struct ud_op *op, uint32_t index)
+{
+    return ud_is_direct(op->course.pattern) ? index : op->lane->team->roster->rank_at[index];
+}
+
+static inline char *ud_bytes_of(struct ud_message *message)
+{
+    return message->chunk ? message->chunk->bytes : message->bytes;
 }
 
 static inline uint64_t ud_part_size(const struct ud_op *op, uint32_t rank)
@@ -239,6 +252,16 @@ void ud_note_op_progress(struct ud_op *op);
 enum { UD_GOING = UD_FAULTS };
 
 /* steps.c */
+/* The message that a slice waits for, if it has come early. */
+static inline struct ud_early *ud_take_awaited(const struct ud_op *op, uint32_t slice)
+{
+    if (!ud_collective_of(op)->early.count)
+        return NULL;
+    const struct ud_step *step = op->cursors[slice % UD_DEPTH].step;
+    struct ud_header name = ud_op_header(op, UD_PART, ud_slice_name(op, slice), step->tag);
+    name.sender = step->peer;
+    return ud_take_early(ud_collective_of(op), &name);
+}
 int ud_run_slice(struct ud_op *op, uint32_t slice);
 /* `frame` is the message that the slice's step waits for. */
 int ud_take_message(struct ud_op *op, uint32_t slice, const struct ud_frame *frame);
@@ -260,6 +283,40 @@ struct ud_script *ud_script_for(struct ud_lane *lane, struct ud_outline outline)
 struct ud_script *ud_barrier_for(struct ud_team *team);
 void ud_release_script(struct ud_script *script);
 void ud_forget_scripts(struct ud_team *team);
+
+/* plain.c */
+static inline bool ud_is_plain_task(const struct ud_task *task)
+{
+    return !task->input.layout && !task->output.layout && !task->slots && !task->half &&
+           !task->parting && (task->combine || task->operation >= UD_ALLGATHER || !task->size);
+}
+
+/* With the size, this is all that the choices for a plain task depend on. */
+static inline uint64_t ud_call_of(const struct ud_task *task)
+{
+    return (uint64_t)task->root << 32 | task->element << 8 | (uint32_t)task->goes_on << 6 |
+           (uint32_t)task->uneven << 5 | (uint32_t)task->ordered << 4 | task->operation;
+}
+
+static inline struct ud_recipe *ud_recipe_place(struct ud_lane *lane, const struct ud_task *task)
+{
+    return &lane->recipes[(task->root + task->operation + (task->size >> 3)) % UD_RECIPES];
+}
+
+/* NULL if the lane has none for the task. */
+static inline const struct ud_recipe *ud_recipe_for(struct ud_lane *lane,
+                                                    const struct ud_task *task)
+{
+    const struct ud_recipe *recipe = ud_recipe_place(lane, task);
+    return recipe->script && recipe->call == ud_call_of(task) && recipe->size == task->size &&
+                   ud_is_plain_task(task)
+               ? recipe
+               : NULL;
+}
+void ud_learn_recipe(const struct ud_op *op);
+void ud_forget_recipes(struct ud_lane *lane);
+int ud_begin_plain(struct ud_op *op, const struct ud_recipe *recipe);
+int ud_on_plain_part(struct ud_op *op, const struct ud_frame *frame);
 
 /* outcome.c */
 void ud_describe_op(struct ud_op *op, struct ud_lane *lane, const struct ud_task *task);

@@ -87,13 +87,14 @@ static void stop(struct ud_op *op)
         op->operand = op->work = NULL;
         op->taken = NULL;
     }
-    op->is_loser = op->spoilt = op->has_more = op->is_held = false;
+    op->is_plain = op->is_loser = op->spoilt = op->has_more = op->is_held = false;
     op->phase = UD_RESTING;
 }
 
 static void forget_run(struct ud_op *op)
 {
-    stop(op);
+    if (op->phase != UD_RESTING)
+        stop(op);
     ud_release_slices(op);
     ud_release_messages(ud_collective_of(op), &op->lasting);
     ud_release_script(op->script);

@@ -112,6 +112,7 @@ void ud_note_loss(struct ud_op *op, uint32_t slice)
     if (!op->is_loser)
         TAILQ_INSERT_TAIL(&ud_collective_of(op)->losers, op, in_losers);
     op->is_loser = true;
+    op->is_plain = false;
 }
 
 /* Progress restarts the timer. The hot path reads no clock: the next tick does. */

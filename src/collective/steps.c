@@ -17,11 +17,6 @@ static uint8_t end_flag(const struct ud_op *op, const struct ud_step *step, uint
                : 0;
 }
 
-static const char *bytes_of(const struct ud_message *message)
-{
-    return message->chunk ? message->chunk->bytes : message->bytes;
-}
-
 static inline int send_step(struct ud_op *op, struct ud_cursor *cursor, uint32_t slice)
 {
     const struct ud_step *step = cursor->step;
@@ -42,7 +37,7 @@ static inline int send_step(struct ud_op *op, struct ud_cursor *cursor, uint32_t
         message->next = *list;
         *list = message;
         if (length)
-            ud_read_area(op, step, slice, (char *)bytes_of(message));
+            ud_read_area(op, step, slice, ud_bytes_of(message));
     }
     ud_post_message(op, step->peer, message);
     return UD_OK;
@@ -104,6 +99,7 @@ static inline int apply(struct ud_op *op, const struct ud_step *step, uint32_t s
         return BROKEN;
     combine(op, step, slice, payload->bytes, length);
     op->spoilt = !ud_intact(payload);
+    op->is_plain &= !op->spoilt;
     return op->spoilt ? UD_GOING : UD_OK;
 }
 
@@ -135,23 +131,18 @@ static int take_own_message(struct ud_op *op, struct ud_cursor *cursor, uint32_t
     int state = !length
                     ? UD_OK
                     : apply(op, cursor->step, slice,
-                            &(struct ud_payload){.bytes = bytes_of(cursor->sent)}, length, true);
+                            &(struct ud_payload){.bytes = ud_bytes_of(cursor->sent)}, length, true);
     cursor->step += state == UD_OK;
     return state;
 }
 
-static inline int take_if_here(struct ud_op *op, struct ud_cursor *cursor, uint32_t slice)
+static inline int take_if_here(struct ud_op *op, uint32_t slice)
 {
-    struct ud_collective *collective = ud_collective_of(op);
-    if (!collective->early.count)
-        return UD_GOING;
-    struct ud_header name = ud_op_header(op, UD_PART, ud_slice_name(op, slice), cursor->step->tag);
-    name.sender = cursor->step->peer;
-    struct ud_early *early = ud_take_early(collective, &name);
+    struct ud_early *early = ud_take_awaited(op, slice);
     if (!early)
         return UD_GOING;
     int state = ud_take_message(op, slice, &early->frame);
-    ud_drop_early(collective, early);
+    ud_drop_early(ud_collective_of(op), early);
     return state;
 }
 
@@ -193,7 +184,7 @@ int ud_run_slice(struct ud_op *op, uint32_t slice)
             cursor->step++;
         } else {
             state = step->peer == UD_NOBODY ? take_own_message(op, cursor, slice)
-                                            : take_if_here(op, cursor, slice);
+                                            : take_if_here(op, slice);
         }
         if (state != UD_OK)
             return state;

@@ -13,9 +13,10 @@ static void send(struct ud_collective *collective, uint32_t to, const struct ud_
 {
     struct ud_runtime *runtime = runtime_of(collective);
     uint16_t mate = to == UD_NODE_MATES ? UD_ALL_MATES : runtime->mate_of[to];
-    if (mate != UD_NO_MATE && frame->header.kind == UD_PART)
+    if (mate != UD_NO_MATE && frame->header.kind == UD_PART) {
         ud_shm_write(runtime->shm, mate, frame);
-    else if (!ud_is_known_dead(runtime, to))
+        ud_shm_prepare(runtime->shm, frame->header.length);
+    } else if (!ud_is_known_dead(runtime, to))
         ud_post(runtime, to, frame);
 }
 
@@ -27,6 +28,11 @@ static bool is_mate(const struct ud_collective *collective, uint32_t process)
 static void views_differ(struct ud_collective *collective, uint32_t process)
 {
     ud_share_deaths(runtime_of(collective), process);
+}
+
+static void copy(struct ud_collective *collective, void *to, const void *from, size_t length)
+{
+    ud_shm_fill(runtime_of(collective)->shm, to, from, length);
 }
 
 static void closed(struct ud_lane *lane)
@@ -47,7 +53,7 @@ bool ud_collectives_open(struct ud_runtime *runtime, uint64_t window, bool some_
     struct ud_collectives *collectives = &runtime->collectives;
     collectives->some_play_dead = some_play_dead;
     collectives->host = (struct ud_collective_host){
-        send, is_mate, runtime->hooks.pack, runtime->hooks.unpack, views_differ, closed};
+        send, is_mate, runtime->hooks.pack, runtime->hooks.unpack, views_differ, closed, copy};
     collectives->collective =
         (struct ud_collective){.host = &collectives->host,
                                .store = &runtime->broadcasts.engine.store,

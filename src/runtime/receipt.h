@@ -10,15 +10,23 @@
 
 /* True once the application may go on. Reads the rings of the mates whose turn it is, and no
  * further than this operation needs. */
-static inline bool ud_receipt_poll(struct ud_runtime *runtime, struct ud_receipt *receipt)
+static inline bool ud_receipt_poll(struct ud_runtime *runtime, struct ud_receipt *receipt,
+                                   bool blocks)
 {
     enum { MOST_FRAMES = 16 }; /* a faster writer must not keep this rank from answering pings */
     for (int i = 0; !receipt->done && i < MOST_FRAMES; i++) {
         uint32_t process = ud_attend(receipt);
         uint16_t mate = process == UD_NOBODY ? UD_NO_MATE : runtime->mate_of[process];
         struct ud_frame frame;
-        if (mate == UD_NO_MATE || !ud_shm_read(runtime->shm, mate, &frame))
+        if (mate == UD_NO_MATE)
             break;
+        if (!ud_shm_read(runtime->shm, mate, &frame)) {
+            ud_shm_expect(runtime->shm, mate, receipt->expected);
+            if (!blocks || runtime->rivals ||
+                !ud_shm_await(runtime->shm, mate, receipt->expected) ||
+                !ud_shm_read(runtime->shm, mate, &frame))
+                break;
+        }
         ud_dispatch(runtime, &frame);
     }
     if (!receipt->done)
@@ -31,7 +39,7 @@ static inline bool ud_receipt_wait(struct ud_runtime *runtime, struct ud_receipt
 {
     for (uint32_t idle = 0;;) {
         uint64_t arrivals = runtime->arrivals;
-        if (ud_receipt_poll(runtime, receipt))
+        if (ud_receipt_poll(runtime, receipt, true))
             return true;
         if (ud_chore_of(receipt).bytes)
             return false;

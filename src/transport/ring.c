@@ -122,6 +122,15 @@ void ud_shm_write(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
         shm->trend = 0;
 }
 
+void ud_shm_prepare(struct ud_shm *shm, uint32_t length)
+{
+    enum { FEW = 9 };
+    uint64_t lines = line_after(shm->next, length) - shm->next;
+    /* The first line is left to the reader, which watches it. */
+    for (uint64_t i = 1; i <= lines && lines <= FEW; i++)
+        claim(shm, shm->next + i);
+}
+
 void ud_shm_send(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
 {
     if (frame->header.flags & UD_FINAL && post_in_mailbox(shm, to, frame))
@@ -166,6 +175,19 @@ bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame)
         }
         return true;
     }
+}
+
+bool ud_shm_await(const struct ud_shm *shm, uint16_t mate, uint64_t length)
+{
+    enum { LOOKS = 128 };
+    uint64_t line = shm->cursor[mate];
+    const struct slot *slot = &home_of(shm, mate)->ring[line % RING_LINES];
+    for (int i = 0; i < LOOKS; i++) {
+        if (atomic_load_explicit(&slot->stamp, memory_order_relaxed) == (uint32_t)line)
+            return true;
+        ud_shm_expect(shm, mate, length);
+    }
+    return false;
 }
 
 void ud_shm_expect(const struct ud_shm *shm, uint16_t mate, uint64_t length)

@@ -51,6 +51,13 @@ struct home {
     char letters[MAILBOXES][UD_SHM_LETTER]; /* their payloads */
 };
 
+/* How the window is best written: see fill.c. */
+struct ud_filling {
+    int countdown;    /* copies until the next trial, which takes two */
+    int lead;         /* of the stores that bypass the caches, in trials won */
+    uint64_t cost[2]; /* in the latest trial, without and with those */
+};
+
 struct ud_shm {
     char *base;
     size_t stride;
@@ -64,6 +71,7 @@ struct ud_shm {
     int64_t trend; /* broadcast frames in a row: written if positive, read if negative */
     int64_t trend_at_miss;
     bool held_back;
+    struct ud_filling filling;
 
     alignas(
         16) char letter[UD_SHM_LETTER]; /* the payload of the UD_FINAL frame that was read last */

@@ -53,6 +53,12 @@ void ud_shm_send(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame);
 /* The same into the ring, without the bell: for a mate that will look there by itself. */
 void ud_shm_write(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame);
 
+/* memcpy, in whichever way is faster if `to` is in the window. `shm` may be NULL. */
+void ud_shm_fill(struct ud_shm *shm, void *to, const void *from, size_t length);
+
+/* Call after writing a frame that the next will resemble, and so fetches that one's lines. */
+void ud_shm_prepare(struct ud_shm *shm, uint32_t length);
+
 /* The next frame from `mate` that is for this process or for all. */
 bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame);
 
@@ -63,6 +69,10 @@ bool ud_shm_read_final(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame
 /* Call while waiting for `length` bytes from `mate`. It prefetches their lines, so that they arrive
  * together with their header. */
 void ud_shm_expect(const struct ud_shm *shm, uint16_t mate, uint64_t length);
+
+/* Watches the ring of `mate` for about a cache line's trip, as closely as can be. True if a frame
+ * seems to have come. `length` is as above. */
+bool ud_shm_await(const struct ud_shm *shm, uint16_t mate, uint64_t length);
 
 /* Call when a wait for `length` bytes begins. A reader that keeps up with a streaming writer slows
  * it down, by taking each line away while it is being written. So this may pause for a moment, to

@@ -27,10 +27,16 @@ _COPTS = [
 
 # A broadcast passes through interposer, runtime, engine and transport in some 30 ns, which takes
 # inlining across files. The objects keep their plain code too, with which tests link at once.
-_SPEED = ["-O3", "--param=max-inline-insns-auto=120", "--param=inline-unit-growth=200"]
-_LTO_COPTS = _unless_instrumented(["-flto", "-ffat-lto-objects"] + _SPEED)
+_SPEED = ["-O3", "--param=max-inline-insns-auto=120", "--param=inline-unit-growth=60"]
+
+# GCC would clear and copy small structures with `rep`, which takes a dozen nanoseconds to start.
+_NO_REP = _when(["x86_64"], [
+    "-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign",
+    "-mmemcpy-strategy=libcall:-1:noalign",
+])
+_LTO_COPTS = _unless_instrumented(["-flto", "-ffat-lto-objects"] + _SPEED) + _NO_REP
 _TSAN = _when(["tsan"], ["-fsanitize=thread"])
-_LINKOPTS = _unless_instrumented(["-flto=auto"] + _SPEED) + _TSAN
+_LINKOPTS = _unless_instrumented(["-flto=auto"] + _SPEED) + _NO_REP + _TSAN
 
 def c_library(name, copts = [], **args):
     native.cc_library(name = name, copts = _COPTS + _LTO_COPTS + copts, linkstatic = True, **args)

@@ -94,7 +94,7 @@ static void mail(struct ud_stage *stage, uint32_t to, const struct ud_frame *fra
     if (strikes(stage, stage->trial->loss))
         return;
     struct ud_letter letter = {.frame = *frame};
-    if (frame->header.length && ud_chance(&stage->dice, 50)) {
+    if (frame->header.length && (!frame->payload.seal || ud_chance(&stage->dice, 50))) {
         letter.copy = ud_must(malloc(frame->header.length));
         memcpy(letter.copy, frame->payload.bytes, frame->header.length);
         letter.frame.payload = (struct ud_payload){.bytes = letter.copy};

@@ -81,8 +81,8 @@ static uint32_t next_call(const struct ud_trial *trial, uint32_t lane, uint32_t 
 
 void ud_player_begin(struct ud_player *player)
 {
-    static const struct ud_collective_host host = {send,   is_mate,      pack,
-                                                   unpack, views_differ, closed};
+    static const struct ud_collective_host host = {send,         is_mate, pack, unpack,
+                                                   views_differ, closed,  NULL};
     const struct ud_trial *trial = player->stage->trial;
     ud_store_init(&player->store, UD_MIN_WINDOW, grow);
     for (int i = 0; i < UD_CLASSES; i++)
@@ -126,7 +126,7 @@ static void start(struct ud_player *player, struct ud_trial_lane *own)
     attempt->started = true;
     if (call->blunder == UD_REFUSES && call->blunderer == player->rank) {
         ud_lane_refuse(&own->lane, call->operation, call->uneven);
-        attempt->receipt = (struct ud_receipt){true, UD_TRUNCATED, 0, NULL};
+        attempt->receipt = (struct ud_receipt){true, UD_TRUNCATED, 0, NULL, 0};
         return;
     }
     struct ud_task task = ud_prepare_attempt(player, index);
