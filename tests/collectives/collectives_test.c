@@ -42,6 +42,12 @@ Test(nodes, every_form_interface_and_size)
     expect_parts("forms,sizes,roots,uneven,barriers", 5, 3);
 }
 
+/* From twelve ranks on, the small ones are relayed. */
+Test(nodes, uneven_parts_of_many_ranks)
+{
+    expect_parts("uneven", 12, 4);
+}
+
 Test(nodes, every_operator_and_type)
 {
     expect_parts("operators,wild,users", 3, 2);

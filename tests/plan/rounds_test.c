@@ -88,3 +88,36 @@ Test(rounds, the_largest_team_has_short_scripts_with_distinct_tags)
     ud_roster_free(roster);
     free(places);
 }
+
+static uint64_t longest_message(const struct ud_script *script, uint64_t elements)
+{
+    uint64_t longest = 0;
+    for (uint32_t i = 0; i < script->step_count; i++) {
+        struct ud_range range = script->steps[i].range;
+        longest = ud_max(longest, elements * (range.first + range.count) / range.shares -
+                                      elements * range.first / range.shares);
+    }
+    return longest;
+}
+
+/* A slice of nearly a power of two fills its messages, and its shares are rounded to elements. */
+Test(rounds, odd_elements_overfill_no_message)
+{
+    for (uint32_t nodes = 3; nodes <= 16; nodes++) {
+        struct ud_roster *roster = ud_roster_new(&(struct ud_members){.size = nodes});
+        for (uint32_t element = 12; element < 4096; element += element / 4) {
+            for (uint64_t size = 1 << 18; size <= 1 << 24; size *= 2) {
+                struct ud_course course = ud_choose_course(
+                    (struct ud_problem){UD_ALLREDUCE, .element = element, .largest = size,
+                                        .total = size, .ranks = nodes, .nodes = nodes});
+                struct ud_script *script = ud_write_script(
+                    (struct ud_outline){course.pattern, course.size_class, .root = UD_NOBODY},
+                    &network, roster, 0);
+                if (longest_message(script, course.slice / element) * element > UD_MAX_CHUNK)
+                    cr_assert_fail("%u nodes, elements of %u bytes", nodes, element);
+                free(script);
+            }
+        }
+        ud_roster_free(roster);
+    }
+}
