@@ -220,7 +220,7 @@ static void watch(struct monitor *self)
         act_on_tally(self);
     }
     /* A relay may be about to say that only its supervisors are gone, and not its host. */
-    for (ud_time end = ud_now() + UD_SECOND;
+    for (ud_time end = ud_now() + GRACE;
          self->tally.closed < self->tally.joined && ud_now() < end;)
         ud_hub_wait(&self->hub, NULL, 0, end);
     take_signals(self);

@@ -70,14 +70,13 @@ void ud_pmi_serve_rank(struct ud_pmi *pmi)
     request[length] = '\0';
     overhear(pmi, request, (size_t)length);
     if (!pmi->aborted)
-        pmi->awaiting = send(pmi->launcher, request, (size_t)length, MSG_NOSIGNAL) > 0;
+        send(pmi->launcher, request, (size_t)length, MSG_NOSIGNAL);
 }
 
 void ud_pmi_serve_launcher(struct ud_pmi *pmi)
 {
     char answer[MESSAGE_SIZE];
     ssize_t length = recv(pmi->launcher, answer, sizeof answer, 0);
-    pmi->awaiting = false;
     if (length > 0) {
         send(pmi->rank, answer, (size_t)length, MSG_NOSIGNAL);
         return;

@@ -10,7 +10,6 @@ struct ud_pmi {
     int launcher, rank; /* sockets; -1 if there is none, or no longer */
     int inherited;      /* the rank's end, which the supervisor closes once the rank has it */
     bool started, finalized, aborted;
-    bool awaiting; /* the launcher owes an answer */
     bool version_2;
     int abort_status;
 };
@@ -22,8 +21,8 @@ void ud_pmi_intercept(struct ud_pmi *pmi);
 void ud_pmi_serve_rank(struct ud_pmi *pmi);
 void ud_pmi_serve_launcher(struct ud_pmi *pmi);
 
-/* Hydra takes a rank that has started its MPI and not finalized it for a failure, and signals all
- * the others. So the supervisor finalizes in its place. */
+/* Hydra takes a rank that has started its MPI and not finalized it for a failure. So the supervisor
+ * finalizes in its place. */
 void ud_pmi_sign_off(struct ud_pmi *pmi);
 
 #endif

@@ -247,11 +247,12 @@ static void note_ending(struct supervisor *self, int wait_status)
     report->ending = (uint8_t)judge(self);
 }
 
-/* The rank may have died in the launcher's barrier, and Hydra kills everybody if it cannot deliver
- * the end of that. So the supervisor keeps the rank's place for as long as others can arrive. */
+/* The supervisor keeps its rank's place until all have ended. Hydra kills everybody if it cannot
+ * deliver the end of a barrier that the rank died in. And newer versions send SIGUSR1 to all ranks
+ * whenever one closes its socket, which kills the scripts and commands that they are running. */
 static void leave_launcher(struct supervisor *self)
 {
-    while (self->pmi.awaiting && self->monitor && !self->all_ended) {
+    while (self->pmi.started && self->monitor && !self->all_ended) {
         struct pollfd launcher = {.fd = self->pmi.launcher};
         ud_hub_wait(&self->hub, &launcher, 1, UD_NEVER);
         if (launcher.revents)

@@ -66,6 +66,13 @@ Test(status, sees_through_a_script)
     expect_that(result, result->status == 75 && occurrences(result, "died: signal 9") == 1);
 }
 
+Test(run, lets_a_script_go_on_after_the_other_ranks_have_ended)
+{
+    const struct result *result =
+        run(2, "", "sh -c '" RANKS "idle && sleep 0.$((3 * $PMI_RANK$PMIX_RANK)) && echo tidy'");
+    expect_that(result, result->status == 0 && occurrences(result, "tidy\n") == 2);
+}
+
 Test(run, ends_a_job_whose_rank_exits_before_mpi_init)
 {
     const struct result *result =

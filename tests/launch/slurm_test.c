@@ -81,7 +81,8 @@ Test(slurm, is_chosen_unless_the_options_are_another_launchers)
         "salloc --quiet -N3 bash -c \"" UNDYING " run -n 6 -ppn 2 " RANKS "ending first=fatal; "
         "echo status \\$?; " UNDYING " run -n 3 -genv WORD hydra printenv WORD; "
         "srun -n2 " UNDYING " run -n 1 true 2>&1 | grep ^undying; " UNDYING " wireup -n 3\"");
-    expect_that(result, occurrences(result, "rank 1 on n1 ended the job") && is_clean(result));
+    expect_that(result, occurrences(result, "ranks finished; rank 1 on n1 ") &&
+                            !occurrences(result, "status 75") && is_clean(result));
     expect_that(result, occurrences(result, "hydra\n") == 3 &&
                             occurrences(result, "but not a lost node") == 1);
     expect_that(result, occurrences(result, "a launcher has started it") == 2 &&
