@@ -99,14 +99,14 @@ Test(run, deletes_the_attributes_of_self_latest_first_with_or_without_a_death)
     }
 }
 
-Test(run, ends_the_job_on_an_abort_or_a_stalled_collective)
+Test(run, ends_the_job_on_an_abort_or_a_barrier_that_lacks_a_rank)
 {
     const struct result *result = end_with("how=abort victims=2 barrier=1");
     expect_that(result, result->status == 7 && !occurrences(result, "has finished"));
     result = end_with("how=kill victims=2 barrier=1");
     expect_that(result,
                 result->status == 75 &&
-                    occurrences(result, "has waited 1 s in MPI_Barrier, and rank 1 is dead"));
+                    occurrences(result, "fatal error in MPI_Barrier, after rank 1 died first"));
 }
 
 Test(run, ends_the_job_on_a_fatal_error_in_a_broadcast)

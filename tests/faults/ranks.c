@@ -358,8 +358,10 @@ static void ending(void)
         signal_self_after(SIGSTOP, 0.1);
     else if (strcmp(how, "stopping") == 0)
         pause_for(0.3);
-    if (argument("barrier", 0))
+    if (argument("barrier", 0)) {
+        MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
         MPI_Barrier(MPI_COMM_WORLD);
+    }
 }
 
 int main(int argc, char **argv)
