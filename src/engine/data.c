@@ -3,19 +3,6 @@
 
 #include "src/engine/steps.h"
 
-/* Mates take chunks in order only, and keep no copy of one that is labelled and kept here. */
-static inline void cast(struct ud_stream *stream, const struct ud_chunk *chunk,
-                        struct ud_frame *frame)
-{
-    if (chunk->kept && chunk->label) {
-        chunk->label->header = frame->header;
-        atomic_store_explicit(&chunk->label->is_valid, true, memory_order_release);
-        frame->header.flags |= UD_LABELLED;
-    }
-    ud_send(stream->engine, UD_NODE_MATES, frame);
-    frame->header.flags &= (uint8_t)~UD_LABELLED;
-}
-
 void ud_forward(struct ud_stream *stream, const struct ud_chunk *chunk,
                 const struct ud_header *cause)
 {
@@ -37,7 +24,7 @@ void ud_forward(struct ud_stream *stream, const struct ud_chunk *chunk,
         ud_send(engine, children->process[i], &frame);
     }
     if (schedule->casts && chunk->position == stream->received)
-        cast(stream, chunk, &frame);
+        ud_cast(stream->engine, chunk, &frame);
     frame.header.flags |= UD_REPAIR;
     if (schedule->corrections.count || schedule->walks)
         ud_correct(stream, schedule, chunk, cause);
@@ -166,7 +153,7 @@ static void take_in(struct ud_stream *stream, struct ud_chunk *chunk)
          (next = TAILQ_NEXT(chunk, on_shelf)) && next->position == stream->received; chunk = next) {
         if (stream->schedule->casts) {
             struct ud_frame frame = ud_frame_for(stream, next);
-            cast(stream, next, &frame);
+            ud_cast(stream->engine, next, &frame);
         }
         stream->ahead--;
         stream->received = ud_after(next->position, next->flags);

@@ -1,6 +1,6 @@
 /* The engine's beginning and end, and the step that each frame leads to. */
+#include "src/engine/express.h"
 #include "src/engine/rescue.h"
-#include "src/engine/steps.h"
 
 enum {
     MOST_ONE_SHOTS = 1024, /* more than a node has ranks, which may all be roots in turn */
@@ -112,11 +112,11 @@ static void on_stray(struct ud_engine *engine, const struct ud_frame *frame)
     }
 }
 
-void ud_engine_receive(struct ud_engine *engine, const struct ud_frame *frame)
+/* `stream` is NULL unless it is open. */
+__attribute__((noinline)) static void receive(struct ud_engine *engine, struct ud_stream *stream,
+                                              const struct ud_frame *frame)
 {
-    struct ud_key key = ud_key_of(&frame->header);
-    struct ud_stream *stream = ud_stream_with(engine, key);
-    if (ud_has_lost_root(engine, key)) {
+    if (ud_has_lost_root(engine, ud_key_of(&frame->header))) {
         ud_on_frozen_frame(engine, frame);
     } else if (stream || (stream = open_for(engine, &frame->header))) {
         ud_stream_receive(stream, frame);
@@ -127,4 +127,11 @@ void ud_engine_receive(struct ud_engine *engine, const struct ud_frame *frame)
     }
     if (!TAILQ_EMPTY(&engine->starved))
         ud_feed_starved(engine);
+}
+
+void ud_engine_receive(struct ud_engine *engine, const struct ud_frame *frame)
+{
+    struct ud_stream *stream = ud_stream_with(engine, ud_key_of(&frame->header));
+    if (!stream || !ud_take_express(stream, frame))
+        receive(engine, stream, frame);
 }

@@ -92,6 +92,7 @@ struct ud_stream {
     /* The root's. */
     uint32_t unrequested; /* chunks issued since it last asked for an acknowledgement */
     uint32_t loose;       /* 1 + the length of a chunk that is in flight but not kept */
+    bool is_express;      /* all other ranks are on its node: see express.h */
     bool squeezed;        /* its chunk in flight did not fit its share of the window */
 
     /* Repair of the chunk at `received`. */

@@ -7,10 +7,6 @@
 
 #include "src/engine/steps.h"
 
-/* The root asks for an acknowledgement this often at least. Rarer would save messages, but every
- * rank's copies reach back as far. */
-enum { ACK_INTERVAL = 32 };
-
 /* Inside a node, acknowledgements cost little, and the fewer chunks go round, the fewer pages each
  * reader has to map and to cache. There the root asks every so many bytes. With a payload so large
  * that it has to wait for the readers anyway, it also stays only a few chunks ahead: each is an
@@ -101,8 +97,7 @@ static struct ud_chunk *admit(struct ud_stream *stream)
     uint8_t size_class = ud_class_of(length);
     if (stream->squeezed || stream->is_starved || is_far_ahead(stream, size_class))
         return NULL;
-    if (!stream->is_holding || ud_store_is_tight(store, size_class))
-        ud_make_way(stream, size_class);
+    ud_note_keeping(stream, size_class);
     if (ud_store_can_keep(store, &stream->shelf, size_class))
         return ud_store_take(store, &stream->shelf, length, true);
     return stream->stable == stream->received ? squeeze(stream, length) : NULL;
@@ -110,8 +105,7 @@ static struct ud_chunk *admit(struct ud_stream *stream)
 
 static bool wants_ack(struct ud_stream *stream, const struct ud_chunk *chunk)
 {
-    uint32_t share = ud_store_share(&stream->engine->store, chunk->size_class);
-    bool due = ++stream->unrequested >= ud_min(ACK_INTERVAL, share / 4) || stream->squeezed;
+    bool due = ud_is_ack_due(stream, chunk->size_class) || stream->squeezed;
     due |= stays_on_node(stream) && stream->unrequested * chunk->length >= NODE_ACK_BYTES;
     if (!due && !(chunk->flags & UD_LAST && stream->current->settles))
         return false;

@@ -111,8 +111,8 @@ uint32_t ud_most_staged(const struct ud_engine *engine, const struct ud_chunk *c
     return (uint32_t)ud_max(1, engine->store.classes[ud_class_of(chunk->length)].capacity / 8);
 }
 
-/* Call for each chunk that a stream keeps, or would. An idle stream hears only late that its chunks
- * are stable. So while room is short, each new chunk makes one other stream find out now. */
+/* An idle stream hears only late that its chunks are stable. So while room is short, each new chunk
+ * makes one other stream find out now. */
 void ud_make_way(struct ud_stream *stream, uint8_t size_class)
 {
     struct ud_engine *engine = stream->engine;
@@ -150,7 +150,7 @@ struct ud_chunk *ud_hold(struct ud_stream *stream, const struct ud_frame *frame)
     struct ud_engine *engine = stream->engine;
     const struct ud_header *header = &frame->header;
     uint8_t size_class = ud_class_of(header->length);
-    ud_make_way(stream, size_class);
+    ud_note_keeping(stream, size_class);
     /* A receiver learns of stability after the root, so it needs more than a root's share. */
     if (stream->shelf.kept[size_class] < 2 * ud_store_share(&engine->store, size_class))
         return fill(engine, ud_store_take(&engine->store, &stream->shelf, header->length, true),

@@ -116,6 +116,15 @@ struct ud_payload ud_stage(struct ud_engine *engine, const struct ud_chunk *chun
 uint32_t ud_most_staged(const struct ud_engine *engine, const struct ud_chunk *chunk);
 void ud_make_way(struct ud_stream *stream, uint8_t size_class);
 
+/* Call for each chunk that a stream keeps, or would. */
+static inline void ud_note_keeping(struct ud_stream *stream, uint8_t size_class)
+{
+    const struct ud_engine *engine = stream->engine;
+    bool is_sole_holder = TAILQ_FIRST(&engine->holders) == stream && !TAILQ_NEXT(stream, holder);
+    if (!is_sole_holder && (!stream->is_holding || ud_store_is_tight(&engine->store, size_class)))
+        ud_make_way(stream, size_class);
+}
+
 static inline bool ud_is_on_heap(const struct ud_chunk *chunk)
 {
     return !chunk->seal;
@@ -138,6 +147,27 @@ static inline struct ud_frame ud_frame_for(const struct ud_stream *stream,
                                                   : ud_chunk_payload(chunk)};
     ud_describe_chunk(&frame.header, chunk);
     return frame;
+}
+
+/* Mates take chunks in order only, and keep no copy of one that is labelled and kept here. */
+static inline void ud_cast(struct ud_engine *engine, const struct ud_chunk *chunk,
+                           struct ud_frame *frame)
+{
+    if (chunk->kept && chunk->label) {
+        chunk->label->header = frame->header;
+        atomic_store_explicit(&chunk->label->is_valid, true, memory_order_release);
+        frame->header.flags |= UD_LABELLED;
+    }
+    ud_send(engine, UD_NODE_MATES, frame);
+    frame->header.flags &= (uint8_t)~UD_LABELLED;
+}
+
+/* Counts a chunk of the root's. It asks for an acknowledgement at least every 32: rarer would save
+ * messages, but every rank's copies reach back as far. */
+static inline bool ud_is_ack_due(struct ud_stream *stream, uint8_t size_class)
+{
+    return ++stream->unrequested >=
+           ud_min(32, ud_store_share(&stream->engine->store, size_class) / 4);
 }
 
 /* issue.c: the root's side. */

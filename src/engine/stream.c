@@ -1,7 +1,7 @@
 /* A stream's life: it opens, takes its turns, is planned anew at a death, and closes or retires. */
 #include <stdlib.h>
 
-#include "src/engine/steps.h"
+#include "src/engine/express.h"
 
 void ud_finish_transfers(struct ud_stream *stream)
 {
@@ -25,7 +25,7 @@ void ud_fail(struct ud_stream *stream, enum ud_fault fault)
 {
     if (!stream->fault)
         stream->fault = (uint8_t)fault;
-    stream->walk.active = false;
+    stream->is_express = stream->walk.active = false;
     ud_stop_squeezing(stream);
     ud_stop_starving(stream);
     bool whole = !stream->schedule->is_root;
@@ -101,6 +101,9 @@ static void adopt(struct ud_stream *stream, const struct ud_schedule *schedule)
     stream->acknowledged = stream->awaited = stream->stable;
     stream->silent[0] = stream->silent[1] = UD_NOBODY;
     stream->is_measured = stream->walk.active = false;
+    stream->is_express = schedule->is_root && schedule->casts && schedule->ring_size == 1 &&
+                         !stream->fault && !stream->engine->unattended &&
+                         !stream->engine->no_repair;
     free(stream->child_acks);
     stream->child_acks = children ? malloc(children * sizeof *stream->child_acks) : NULL;
     for (uint32_t i = 0; stream->child_acks && i < children; i++)
@@ -201,6 +204,8 @@ void ud_stream_skip(struct ud_stream *stream)
 /* A broadcast without bytes sends nothing and waits for nobody, as in any MPI. */
 void ud_stream_start(struct ud_stream *stream, struct ud_transfer *transfer)
 {
+    if (ud_issue_express(stream, transfer))
+        return;
     if (!transfer->size && !stream->engine->unattended) {
         transfer->done = true;
         transfer->fault = UD_OK;
