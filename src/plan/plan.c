@@ -22,7 +22,7 @@ enum { SENDS, ODD_SENDS, CORRECTIONS, ORPHANS, CHILDREN, DONORS, LISTS };
 struct draft {
     const struct ud_shape *shape;
     struct ud_schedule schedule;
-    struct ud_list list[LISTS], positions;
+    struct ud_numbers list[LISTS], positions;
 };
 
 static uint32_t rank_at(const struct circle *circle, uint32_t position)
@@ -56,19 +56,19 @@ static void add_tree(struct draft *draft, const struct circle *circle, const str
                      bool carries_data)
 {
     struct ud_span span = {tree, circle->size, circle->origin};
-    struct ud_list *below = &draft->positions;
+    struct ud_numbers *below = &draft->positions;
     below->count = 0;
     ud_tree_children(&span, circle->position, below);
-    uint32_t direct = below->count;
+    size_t direct = below->count;
     for (uint32_t i = 0; i < below->count; i++) {
         uint32_t position = below->items[i];
         if (dead_at(circle, position)) {
             ud_tree_children(&span, position, below);
             continue;
         }
-        ud_list_add(&draft->list[CHILDREN], process_at(circle, position));
+        ud_add_number(&draft->list[CHILDREN], process_at(circle, position));
         if (carries_data)
-            ud_list_add(&draft->list[i < direct ? SENDS : ORPHANS], process_at(circle, position));
+            ud_add_number(&draft->list[i < direct ? SENDS : ORPHANS], process_at(circle, position));
     }
     if (circle->position == 0)
         return;
@@ -83,7 +83,7 @@ static void add_gossip(struct draft *draft, const struct circle *circle)
     uint64_t seed = ud_mix(ud_mix(draft->shape->gossip_seed) + circle->position);
     for (uint32_t round = 0; round < draft->shape->gossip_rounds && circle->size > 1; round++) {
         uint64_t other = circle->position + 1 + ud_mix(seed + round) % (circle->size - 1);
-        ud_list_add(&draft->list[SENDS], process_at(circle, (uint32_t)(other % circle->size)));
+        ud_add_number(&draft->list[SENDS], process_at(circle, (uint32_t)(other % circle->size)));
     }
     draft->schedule.gossip_rounds = (uint8_t)draft->shape->gossip_rounds;
 }
@@ -106,7 +106,7 @@ static void add_opportunistic(struct draft *draft, const struct circle *circle)
     for (uint32_t i = 1; i <= draft->shape->distance && i < circle->size; i++) {
         uint32_t position = neighbour(circle, i % 2 ? (i + 1) / 2 : -(int64_t)(i / 2));
         if (!is_covered(draft, circle, position) && !dead_at(circle, position))
-            ud_list_add(&draft->list[CORRECTIONS], process_at(circle, position));
+            ud_add_number(&draft->list[CORRECTIONS], process_at(circle, position));
     }
 }
 
@@ -114,7 +114,7 @@ static void add_donor(struct draft *draft, const struct circle *ring, int64_t of
 {
     uint32_t position = neighbour(ring, offset);
     if (ring->position && position && !dead_at(ring, position))
-        ud_list_add(&draft->list[DONORS], process_at(ring, position));
+        ud_add_number(&draft->list[DONORS], process_at(ring, position));
 }
 
 /* The next neighbour comes last among the donors: had it the data, it would have corrected. */
@@ -134,11 +134,11 @@ static void add_second_tree(struct draft *draft, const struct circle *circle)
 {
     static const struct ud_tree second = {.kind = UD_TWO_TREES, .k = 2};
     struct ud_span span = {&second, circle->size, circle->origin};
-    struct ud_list *below = &draft->positions;
+    struct ud_numbers *below = &draft->positions;
     below->count = 0;
     ud_tree_children(&span, circle->position, below);
     for (uint32_t i = 0; i < below->count; i++)
-        ud_list_add(&draft->list[ODD_SENDS], process_at(circle, below->items[i]));
+        ud_add_number(&draft->list[ODD_SENDS], process_at(circle, below->items[i]));
     draft->schedule.alternates = true;
     draft->schedule.odd_source =
         circle->position ? process_at(circle, ud_tree_parent(&span, circle->position)) : UD_NOBODY;
@@ -242,7 +242,7 @@ static struct ud_schedule *seal(struct draft *draft)
                                      &made->orphans, &made->children,  &made->donors};
     uint32_t *next = (uint32_t *)(made + 1);
     for (int i = 0; i < LISTS; i++) {
-        *peers[i] = (struct ud_peers){next, draft->list[i].count};
+        *peers[i] = (struct ud_peers){next, (uint32_t)draft->list[i].count};
         for (uint32_t j = 0; j < draft->list[i].count; j++)
             *next++ = draft->list[i].items[j];
     }

@@ -1,22 +1,5 @@
 #include "src/plan/tree.h"
 
-#include <stdlib.h>
-
-void ud_list_add(struct ud_list *list, uint32_t item)
-{
-    if (list->count == list->capacity) {
-        uint32_t capacity = list->capacity ? 2 * list->capacity : 32;
-        uint32_t *items = list->broken ? NULL : realloc(list->items, capacity * sizeof *items);
-        if (!items) {
-            list->broken = true;
-            return;
-        }
-        list->items = items;
-        list->capacity = capacity;
-    }
-    list->items[list->count++] = item;
-}
-
 /* The binomial, Lamé and LogP-optimal trees are one family. Every reached position sends once
  * every `gap`, a message colours its receiver `hop` later, and positions are numbered in the order
  * in which they are reached. Lamé's order k is hop = k and gap = 1; binomial is order 1. */
@@ -56,14 +39,15 @@ static uint32_t reached_at(const struct wave *wave, uint32_t position)
     return t;
 }
 
-static void wave_children(const struct ud_span *span, uint32_t position, struct ud_list *children)
+static void wave_children(const struct ud_span *span, uint32_t position,
+                          struct ud_numbers *children)
 {
     struct wave wave;
     spread(&wave, span);
     uint32_t t = reached_at(&wave, position);
     uint32_t turn = senders_at(&wave, t, wave.gap) + position - wave.before[t];
     for (t += wave.hop; t < wave.steps && wave.before[t] + turn < span->size; t += wave.gap)
-        ud_list_add(children, wave.before[t] + turn);
+        ud_add_number(children, wave.before[t] + turn);
 }
 
 static uint32_t wave_parent(const struct ud_span *span, uint32_t position)
@@ -105,21 +89,22 @@ static uint32_t top_of_twin(const struct ud_span *span)
     return UINT32_C(1) << (31 - __builtin_clz(span->size - 1));
 }
 
-static void twin_children(const struct ud_span *span, uint32_t position, struct ud_list *children)
+static void twin_children(const struct ud_span *span, uint32_t position,
+                          struct ud_numbers *children)
 {
     if (position == 0) {
         if (span->size > 1)
-            ud_list_add(children, position_in_twin(span, top_of_twin(span)));
+            ud_add_number(children, position_in_twin(span, top_of_twin(span)));
         return;
     }
     uint32_t number = number_in_twin(span, position);
     uint32_t step = (number & -number) / 2;
     if (step)
-        ud_list_add(children, position_in_twin(span, number - step));
+        ud_add_number(children, position_in_twin(span, number - step));
     while (step && number + step >= span->size)
         step /= 2;
     if (step)
-        ud_list_add(children, position_in_twin(span, number + step));
+        ud_add_number(children, position_in_twin(span, number + step));
 }
 
 static uint32_t twin_parent(const struct ud_span *span, uint32_t position)
@@ -134,7 +119,7 @@ static uint32_t twin_parent(const struct ud_span *span, uint32_t position)
     return position_in_twin(span, number);
 }
 
-void ud_tree_children(const struct ud_span *span, uint32_t position, struct ud_list *children)
+void ud_tree_children(const struct ud_span *span, uint32_t position, struct ud_numbers *children)
 {
     const struct ud_tree *tree = span->tree;
     uint64_t width = 0;
@@ -142,17 +127,17 @@ void ud_tree_children(const struct ud_span *span, uint32_t position, struct ud_l
     case UD_KARY:
         kary_level(tree->k, position, &width);
         for (uint64_t i = 1; i <= tree->k && position + i * width < span->size; i++)
-            ud_list_add(children, (uint32_t)(position + i * width));
+            ud_add_number(children, (uint32_t)(position + i * width));
         break;
     case UD_BINOMIAL_IN_ORDER:
         for (uint32_t step = (position ? position & -position : UD_MAX_RANKS) / 2; step; step /= 2)
             if (position + step < span->size)
-                ud_list_add(children, position + step);
+                ud_add_number(children, position + step);
         break;
     case UD_GIVEN:
         for (uint32_t child = 1; child < span->size; child++)
             if (ud_tree_parent(span, child) == position)
-                ud_list_add(children, child);
+                ud_add_number(children, child);
         break;
     case UD_TWO_TREES:
         twin_children(span, position, children);

@@ -2,16 +2,20 @@
 #ifndef UNDYING_PLAN_TREE_H
 #define UNDYING_PLAN_TREE_H
 
+#include "src/base/array.h"
 #include "src/plan/plan.h"
 
-/* A growing list. After a failed allocation it stays `broken` and takes no more. */
-struct ud_list {
+/* An array that remembers a failure to grow, so that its user needs to check only once. */
+struct ud_numbers {
     uint32_t *items;
-    uint32_t count, capacity;
+    size_t count, capacity;
     bool broken;
 };
 
-void ud_list_add(struct ud_list *list, uint32_t item);
+static inline void ud_add_number(struct ud_numbers *list, uint32_t item)
+{
+    list->broken |= !UD_APPEND(list, item);
+}
 
 /* A tree over `size` positions. A given tree is stated in ranks, so it needs the root's. */
 struct ud_span {
@@ -20,7 +24,7 @@ struct ud_span {
 };
 
 /* Appends the children of `position` in the order in which it sends to them. */
-void ud_tree_children(const struct ud_span *span, uint32_t position, struct ud_list *children);
+void ud_tree_children(const struct ud_span *span, uint32_t position, struct ud_numbers *children);
 
 /* UD_NOBODY for position 0. */
 uint32_t ud_tree_parent(const struct ud_span *span, uint32_t position);

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "src/base/array.h"
 #include "src/sim/support.h"
 
 void ud_queue_push(struct ud_queue *queue, struct ud_event event)
@@ -9,18 +10,17 @@ void ud_queue_push(struct ud_queue *queue, struct ud_event event)
     assert(event.time >= queue->now);
     ud_time difference = event.time ^ queue->now;
     struct ud_bucket *bucket = &queue->buckets[difference ? 64 - __builtin_clzll(difference) : 0];
-    bucket->events = ud_room(bucket->events, bucket->count, &bucket->capacity, sizeof event);
-    bucket->events[bucket->count++] = event;
+    ud_must_have(UD_APPEND(bucket, event));
 }
 
 static void advance(struct ud_queue *queue, struct ud_bucket *nearest)
 {
     queue->now = UINT64_MAX;
     for (size_t i = 0; i < nearest->count; i++)
-        if (nearest->events[i].time < queue->now)
-            queue->now = nearest->events[i].time;
+        if (nearest->items[i].time < queue->now)
+            queue->now = nearest->items[i].time;
     for (size_t i = 0; i < nearest->count; i++)
-        ud_queue_push(queue, nearest->events[i]);
+        ud_queue_push(queue, nearest->items[i]);
     nearest->count = 0;
 }
 
@@ -36,12 +36,12 @@ bool ud_queue_pop(struct ud_queue *queue, struct ud_event *event)
             return false;
         advance(queue, &queue->buckets[nearest]);
     }
-    *event = present->events[queue->taken++];
+    *event = present->items[queue->taken++];
     return true;
 }
 
 void ud_queue_free(struct ud_queue *queue)
 {
     for (int i = 0; i < UD_BUCKETS; i++)
-        free(queue->buckets[i].events);
+        free(queue->buckets[i].items);
 }

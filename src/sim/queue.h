@@ -17,7 +17,7 @@ struct ud_queue {
     ud_time now;
     size_t taken; /* from bucket 0 */
     struct ud_bucket {
-        struct ud_event *events;
+        struct ud_event *items;
         size_t count, capacity;
     } buckets[UD_BUCKETS];
 };

@@ -25,15 +25,6 @@ static inline void ud_must_have(bool has_memory)
         ud_must(NULL);
 }
 
-/* The array, with room for one more than `count` items. */
-static inline void *ud_room(void *items, size_t count, size_t *capacity, size_t size)
-{
-    if (count < *capacity)
-        return items;
-    *capacity = 2 * *capacity + 32;
-    return ud_must(reallocarray(items, *capacity, size));
-}
-
 /* A number below `bound`. Any value seeds the dice. */
 static inline uint32_t ud_roll(uint64_t *dice, uint32_t bound)
 {

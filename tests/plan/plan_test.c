@@ -207,3 +207,34 @@ Test(plan, a_wish_for_a_chunk_size_leaves_the_tree_alone)
         cr_assert_eq(ud_choose_chunk(&wishes, 500, 1 << 17, 32768, 1 << 20), wishes.chunk);
     }
 }
+
+Test(plan, two_trees_reach_every_node_and_no_node_sends_more_than_once_the_payload)
+{
+    for (uint32_t size = 2; size <= MOST; size += 1 + size / 20) {
+        struct ud_roster *roster = ud_roster_new(&(struct ud_members){.size = size});
+        struct ud_shape shape = {.tree = {.kind = UD_TWO_TREES, .k = 1}};
+        uint32_t root = size / 3;
+        struct ud_schedule *of[MOST];
+        for (uint32_t rank = 0; rank < size; rank++)
+            of[rank] = ud_plan(&shape, roster, root, rank);
+        bool sound = true;
+        uint32_t edges = 0;
+        for (uint32_t rank = 0; rank < size; rank++) {
+            edges += of[rank]->sends.count + of[rank]->odd_sends.count;
+            sound &= of[rank]->sends.count + of[rank]->odd_sends.count <= 2;
+            for (ud_position chunk = 0; chunk < 2; chunk++) {
+                uint32_t hops = 0;
+                for (uint32_t at = rank; at != root && hops <= size; hops++) {
+                    uint32_t source = ud_source_of(of[at], chunk);
+                    sound &= count_in(*ud_sends_of(of[source], chunk), at) == 1;
+                    at = source;
+                }
+                sound &= hops < 32 && UINT64_C(1) << hops < 2 * size;
+            }
+        }
+        cr_assert(sound && edges == 2 * (size - 1), "%u nodes", size);
+        for (uint32_t rank = 0; rank < size; rank++)
+            free(of[rank]);
+        ud_roster_free(roster);
+    }
+}

@@ -4,7 +4,7 @@
 
 #include "src/sim/support.h"
 
-static bool has(const struct ud_list *list, uint32_t item)
+static bool has(const struct ud_numbers *list, uint32_t item)
 {
     for (uint32_t i = 0; i < list->count; i++)
         if (list->items[i] == item)
@@ -30,9 +30,9 @@ static const struct ud_tree trees[] = {
 };
 enum { TREES = sizeof trees / sizeof *trees };
 
-static struct ud_list children_of(const struct ud_span *span, uint32_t position)
+static struct ud_numbers children_of(const struct ud_span *span, uint32_t position)
 {
-    struct ud_list children = {0};
+    struct ud_numbers children = {0};
     ud_tree_children(span, position, &children);
     return children;
 }
@@ -46,14 +46,14 @@ Test(tree, spans_and_parent_inverts_children)
             uint32_t edges = 0;
             bool sound = ud_tree_parent(&span, 0) == UD_NOBODY;
             for (uint32_t position = 0; position < size; position++) {
-                struct ud_list children = children_of(&span, position);
+                struct ud_numbers children = children_of(&span, position);
                 for (uint32_t i = 0; i < children.count; i++) {
                     uint32_t child = children.items[i];
                     sound &= child > position && child < size &&
                              ud_tree_parent(&span, child) == position &&
-                             !has(&(struct ud_list){children.items, .count = i}, child);
+                             !has(&(struct ud_numbers){children.items, .count = i}, child);
                 }
-                edges += children.count;
+                edges += (uint32_t)children.count;
                 sound &= children.count <= ud_tree_extent(&span).fan_out;
                 free(children.items);
             }
@@ -69,7 +69,7 @@ Test(tree, holds_at_the_largest_size)
         struct ud_span span = {tree, UD_MAX_RANKS, 0};
         for (int i = 0; i < 50; i++) {
             uint32_t position = i ? 1 + ud_roll(&dice, UD_MAX_RANKS - 1) : UD_MAX_RANKS - 1;
-            struct ud_list siblings = children_of(&span, ud_tree_parent(&span, position));
+            struct ud_numbers siblings = children_of(&span, ud_tree_parent(&span, position));
             cr_assert(has(&siblings, position), "tree %td, %u", tree - trees, position);
             free(siblings.items);
         }
@@ -78,13 +78,13 @@ Test(tree, holds_at_the_largest_size)
 
 enum { SIZE = 777 };
 
-static void add_child(struct ud_list *children, uint64_t child)
+static void add_child(struct ud_numbers *children, uint64_t child)
 {
     if (child < SIZE)
-        ud_list_add(children, (uint32_t)child);
+        ud_add_number(children, (uint32_t)child);
 }
 
-static void lame_formula(uint32_t k, uint32_t r, struct ud_list *children)
+static void lame_formula(uint32_t k, uint32_t r, struct ud_numbers *children)
 {
     uint64_t reached[SIZE] = {0};
     for (uint32_t t = 0; t < SIZE; t++) {
@@ -98,7 +98,7 @@ static void lame_formula(uint32_t k, uint32_t r, struct ud_list *children)
         add_child(children, r + reached[i + k - 1]);
 }
 
-static void formula(const struct ud_tree *tree, uint32_t r, struct ud_list *children)
+static void formula(const struct ud_tree *tree, uint32_t r, struct ud_numbers *children)
 {
     uint64_t width = 1;
     switch (tree->kind) {
@@ -127,9 +127,9 @@ Test(tree, follows_the_closed_formulas)
 {
     for (const struct ud_tree *tree = trees; tree->kind != UD_OPTIMAL; tree++) {
         for (uint32_t r = 0; r < SIZE; r++) {
-            struct ud_list expected = {0};
+            struct ud_numbers expected = {0};
             formula(tree, r, &expected);
-            struct ud_list actual = children_of(&(struct ud_span){tree, SIZE, 0}, r);
+            struct ud_numbers actual = children_of(&(struct ud_span){tree, SIZE, 0}, r);
             cr_assert_eq(actual.count, expected.count, "tree %td, position %u", tree - trees, r);
             for (uint32_t i = 0; i < actual.count; i++)
                 cr_assert_eq(actual.items[i], expected.items[i]);
@@ -145,7 +145,7 @@ Test(tree, optimal_numbers_positions_in_the_order_reached)
         uint32_t reached[SIZE] = {0};
         for (uint32_t r = 0; tree->kind == UD_OPTIMAL && r < SIZE; r++) {
             cr_assert(!r || reached[r - 1] <= reached[r]);
-            struct ud_list children = children_of(&(struct ud_span){tree, SIZE, 0}, r);
+            struct ud_numbers children = children_of(&(struct ud_span){tree, SIZE, 0}, r);
             for (uint32_t i = 0; i < children.count; i++)
                 reached[children.items[i]] = reached[r] + i * tree->gap + tree->k;
             free(children.items);
@@ -158,7 +158,7 @@ Test(tree, given_is_rotated_to_its_root)
     struct ud_tree tree = {UD_GIVEN, .parents = (const uint32_t[]){3, 2, UD_NOBODY, 2}};
     struct ud_span span = {&tree, 4, 2};
     cr_assert_eq(ud_tree_parent(&span, 2), 1);
-    struct ud_list children = children_of(&span, 0);
+    struct ud_numbers children = children_of(&span, 0);
     cr_assert(children.count == 2 && has(&children, 1) && has(&children, 3));
     free(children.items);
 }

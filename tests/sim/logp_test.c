@@ -130,6 +130,19 @@ Test(logp, messages_and_copies_are_few)
     }
 }
 
+Test(logp, large_payloads_take_little_longer_than_one_copy)
+{
+    struct ud_study study = study_of(4096);
+    study.bytes = 1 << 20;
+    cr_assert_leq(ud_simulate(&study).colouring_time, 300 * STEP);
+    for (uint32_t ranks = 16; ranks <= 4096; ranks *= 16) {
+        study = study_of(ranks);
+        study.bytes = 16 << 20;
+        cr_assert_leq(2 * ud_simulate(&study).colouring_time,
+                      3 * ud_wire_time(&study.wishes.network, study.bytes), "%u ranks", ranks);
+    }
+}
+
 Test(logp, a_death_in_mid_broadcast_loses_nothing)
 {
     struct ud_study study = study_of(200);
