@@ -45,6 +45,10 @@ fill "$here/undying.pc.in" lib/pkgconfig MPI_CFLAGS "${includes[*]/#/-I}"
 ulfm=$tree/include/undying-ulfm
 if grep -qs FTMPI "${includes[@]/%//mpi-ext.h}" /dev/null; then
     fill "$here/undying-ulfm.pc.in" lib/pkgconfig ULFM_CFLAGS '' FORTRAN_MODULES ''
+elif grep -qs OMPI_HAVE_MPI_EXT "${includes[@]/%//mpi-ext.h}" /dev/null; then
+    # The Fortran modules are MPICH's only.
+    install -D -m 644 -t "$ulfm" "$here"/../include/ulfm/mpi-ext.h
+    fill "$here/undying-ulfm.pc.in" lib/pkgconfig ULFM_CFLAGS "-I\${includedir}" FORTRAN_MODULES ''
 else
     install -D -m 644 -t "$ulfm" "$here"/../include/ulfm/*
     ! grep -qs MPIX_Comm_get_failed "${includes[@]/%//mpi_proto.h}" /dev/null ||

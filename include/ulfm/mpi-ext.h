@@ -1,12 +1,25 @@
-/* ULFM's interface, for an MPI that has no mpi-ext.h. libundying_pmpi.so defines the calls, and
+/* ULFM's interface, for an MPI that lacks it. libundying_pmpi.so defines the calls, and
  * they survive deaths under `undying run`. All are for intracommunicators. */
 #ifndef UNDYING_MPI_EXT_H
 #define UNDYING_MPI_EXT_H
 
 #include <mpi.h>
 
+/* Open MPI 4 has a header of this name, with its other extensions. */
+#if defined OPEN_MPI && OMPI_MAJOR_VERSION < 5
+#pragma GCC system_header
+#include_next <mpi-ext.h>
+#endif
+
 #ifdef __cplusplus
 extern "C" {
+#endif
+
+/* An MPI without ULFM's error classes reports the nearest ones that it has. */
+#if !defined MPIX_ERR_PROC_FAILED && !defined MPI_ERR_PROC_FAILED
+#define MPIX_ERR_PROC_FAILED MPI_ERR_OTHER
+#define MPIX_ERR_PROC_FAILED_PENDING MPI_ERR_PENDING
+#define MPIX_ERR_REVOKED MPI_ERR_COMM
 #endif
 
 /* Programs know the three error classes by both names. */

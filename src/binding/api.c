@@ -35,7 +35,7 @@ int undying_start(undying_request *request)
     if ((*request)->comm || (*request)->active)
         return ud_start(*request);
     (*request)->active = true;
-    return PMPI_Start(&(*request)->passed);
+    return ud_start_passed(*request);
 }
 
 int undying_startall(int count, undying_request requests[])
@@ -137,6 +137,10 @@ int undying_request_free(undying_request *request)
     if (!request || !*request)
         return ud_raise(MPI_COMM_WORLD, MPI_ERR_REQUEST);
     int error = MPI_SUCCESS;
+    if ((*request)->kept && !(*request)->active) {
+        ud_drop_arguments((*request)->kept);
+        (*request)->kept = NULL;
+    }
     if ((*request)->comm || (*request)->active)
         error = ud_free(*request);
     else if ((*request)->passed == MPI_REQUEST_NULL ||

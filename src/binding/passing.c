@@ -6,25 +6,32 @@
 #if MPI_VERSION >= 4
 #define WIDE(name) name##_c
 typedef MPI_Count mpi_count;
-typedef MPI_Aint mpi_index;
 #else
 #define WIDE(name) name
 typedef int mpi_count;
-typedef int mpi_index;
+#endif
+
+/* Open MPI 5 has MPI 4's persistent collectives, and its sessions, but calls itself 3.1. */
+#ifdef MPI_SESSION_NULL
+enum { HAS_PERSISTENT = true };
+#define PERSISTENT(name, ...) name(__VA_ARGS__)
+#else
+enum { HAS_PERSISTENT = false };
+#define PERSISTENT(name, ...) ((void)info, MPI_ERR_INTERN)
 #endif
 
 #define FORMS(blocking, nonblocking, persistent, ...)                                              \
     (form == UD_BLOCKING      ? blocking(__VA_ARGS__)                                              \
      : form == UD_NONBLOCKING ? nonblocking(__VA_ARGS__, request)                                  \
-                              : persistent(__VA_ARGS__, info, request))
+                              : PERSISTENT(persistent, __VA_ARGS__, info, request))
 #define CALL(name, iname, ...)                                                                     \
     FORMS(WIDE(PMPI_##name), WIDE(PMPI_##iname), WIDE(PMPI_##name##_init), __VA_ARGS__, a->comm)
 #define SEND (void *)a->send.buffer, (mpi_count)a->send.count, a->send.type
 #define RECEIVE (void *)a->receive.buffer, (mpi_count)a->receive.count, a->receive.type
-#define ALL(side) (void *)a->side.buffer, counts, displacements, a->side.type
+#define ALL(side) (void *)a->side.buffer, a->counts, a->displacements, a->side.type
 
-static int call(enum ud_form form, const struct ud_arguments *a, const mpi_count *counts,
-                const mpi_index *displacements, MPI_Info info, MPI_Request *request)
+static int call(enum ud_form form, const struct ud_arguments *a, MPI_Info info,
+                MPI_Request *request)
 {
     switch (a->operation) {
     case UD_BCAST:
@@ -93,9 +100,15 @@ int ud_pass_to_mpi(enum ud_form form, const struct ud_arguments *arguments, MPI_
         return ud_raise(arguments->comm, error ? error : MPI_ERR_NO_MEM);
     }
     ud_count_passed();
-    error = call(form, arguments, arrays ? (const void *)arrays : arguments->counts,
-                 arrays ? (const void *)(arrays + entries) : arguments->displacements, info,
-                 request ? &request->passed : NULL);
+    struct ud_arguments narrowed = *arguments;
+    if (arrays) {
+        narrowed.counts = arrays;
+        narrowed.displacements = arrays + entries;
+    }
+    if (form == UD_PERSISTENT && !HAS_PERSISTENT)
+        error = ud_keep_arguments(&narrowed, &request->kept);
+    else
+        error = call(form, &narrowed, info, request ? &request->passed : NULL);
     if (!request) {
         free(arrays);
         return error;
@@ -106,4 +119,10 @@ int ud_pass_to_mpi(enum ud_form form, const struct ud_arguments *arguments, MPI_
     if (error)
         ud_recycle(request);
     return error;
+}
+
+int ud_start_passed(undying_request request)
+{
+    return request->kept ? call(UD_NONBLOCKING, request->kept, MPI_INFO_NULL, &request->passed)
+                         : PMPI_Start(&request->passed);
 }

@@ -82,7 +82,7 @@ void ud_requests_close(void)
     ud_library.all_requests = NULL;
     for (struct undying_request *next = NULL; request; request = next) {
         next = request->next;
-        bool is_held = request->comm || request->passed != MPI_REQUEST_NULL;
+        bool is_held = request->comm || request->kept || request->passed != MPI_REQUEST_NULL;
         ud_release_request(request);
         MPI_Request token = request->token; /* the token's callback resets the field meanwhile */
         if (token != MPI_REQUEST_NULL)

@@ -39,7 +39,8 @@ struct undying_request {
     bool settled; /* seen to be done, so that its owner need not take the lock to look */
     int error;
     MPI_Request passed;
-    int *arrays; /* counts that `passed` refers to */
+    struct ud_arguments *kept; /* for each start to make `passed` anew, on MPI 3.1 */
+    int *arrays;               /* counts that `passed` refers to */
     MPI_Request
         token; /* the interposer's handle, which stays with the structure when it is reused */
     struct undying_request *next_free, *next;

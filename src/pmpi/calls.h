@@ -28,6 +28,16 @@
 #define UD_SINCE_ALMOST_4(...)
 #endif
 
+/* Open MPI 4 has the persistent collectives as an extension. */
+#if defined OPEN_MPI && !defined MPI_SESSION_NULL
+#include <mpi-ext.h>
+#endif
+#if defined OMPI_HAVE_MPI_EXT_PCOLLREQ && !defined MPI_SESSION_NULL
+#define UD_IF_INITS_ARE_EXTENSIONS(...) __VA_ARGS__
+#else
+#define UD_IF_INITS_ARE_EXTENSIONS(...)
+#endif
+
 /* A call with int and with large counts; and a collective in all its forms. */
 #define UD_COUNTED(X, name) X(name) UD_SINCE_4_0(X(name##_c))
 #define UD_FORMS(X, blocking, nonblocking) \
@@ -109,6 +119,9 @@
 
 /* These begin with MPIX_. */
 #define UD_EXTENSIONS(X) \
+    UD_IF_INITS_ARE_EXTENSIONS(X(Barrier_init) X(Bcast_init) X(Reduce_init) X(Allreduce_init) \
+                               X(Gather_init) X(Gatherv_init) X(Scatter_init) X(Scatterv_init) \
+                               X(Allgather_init) X(Allgatherv_init)) \
     X(Comm_revoke) X(Comm_is_revoked) X(Comm_agree) X(Comm_iagree) X(Comm_shrink) \
     X(Comm_get_failed) X(Comm_ack_failed) X(Comm_failure_ack) X(Comm_failure_get_acked)
 

@@ -42,8 +42,11 @@ int ud_lead(MPI_Comm comm);
     UD_STARTED(comm, UD_EVERYONE, request, PMPI_##name(__VA_ARGS__))
 
 #define UD_PASS_PERSISTENT(name, comm, request, ...)                                               \
-    ud_watch_request(UD_GUARDED(UD_MESSAGES, ud_party_of(comm), PMPI_##name(__VA_ARGS__)),         \
-                     request, comm, UD_COLLECTIVE_POSTING(true))
+    UD_PASS_INIT(comm, request, PMPI_##name(__VA_ARGS__))
+
+#define UD_PASS_INIT(comm, request, call)                                                          \
+    ud_watch_request(UD_GUARDED(UD_MESSAGES, ud_party_of(comm), call), request, comm,              \
+                     UD_COLLECTIVE_POSTING(true))
 
 #define UD_COLLECTIVE_POSTING(is_persistent)                                                       \
     ((struct ud_posting){UD_OPAQUE, UD_EVERYONE, .persistent = (is_persistent), .bulky = true})

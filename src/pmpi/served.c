@@ -44,19 +44,25 @@ serve(enum ud_form form, const struct ud_arguments *arguments, MPI_Info info, MP
                       UD_PASS_NONBLOCKING(Iname, comm, request, UD_BARE names, request));          \
     }
 
-#define PERSISTENT_FORM(Name, parameters, names, fields)                                           \
-    int MPI_##Name(UD_BARE parameters, MPI_Info info, MPI_Request *request)                        \
+#define PERSISTENT_FORM(call, parameters, names, fields)                                           \
+    int call(UD_BARE parameters, MPI_Info info, MPI_Request *request)                              \
     {                                                                                              \
         SERVE_OR_PASS(UD_PERSISTENT, fields, info, request,                                        \
-                      UD_PASS_PERSISTENT(Name, comm, request, UD_BARE names, info, request));      \
+                      UD_PASS_INIT(comm, request, P##call(UD_BARE names, info, request)));         \
     }
+
+#define EXTENSION_FORM(call, ...)                                                                  \
+    __typeof__(call) call __asm__(UD_WRAPPER_PREFIX #call);                                        \
+    PERSISTENT_FORM(call, __VA_ARGS__)
 
 #define FORMS(Name, Iname, name, ...)                                                              \
     ONE_SHOT_FORMS(Name, Iname, __VA_ARGS__)                                                       \
-    UD_SINCE_ALMOST_4(PERSISTENT_FORM(Name##_init, __VA_ARGS__))
+    UD_SINCE_ALMOST_4(PERSISTENT_FORM(MPI_##Name##_init, __VA_ARGS__))                             \
+    UD_IF_INITS_ARE_EXTENSIONS(EXTENSION_FORM(MPIX_##Name##_init, __VA_ARGS__))
 
 #define LARGE_COUNT_FORMS(Name, Iname, name, ...)                                                  \
-    ONE_SHOT_FORMS(Name##_c, Iname##_c, __VA_ARGS__) PERSISTENT_FORM(Name##_init_c, __VA_ARGS__)
+    ONE_SHOT_FORMS(Name##_c, Iname##_c, __VA_ARGS__)                                               \
+    PERSISTENT_FORM(MPI_##Name##_init_c, __VA_ARGS__)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the MPIs' headers differ
 UD_BARRIER_CALL(FORMS)

@@ -1,3 +1,4 @@
+#include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -113,6 +114,9 @@ Test(passed, are_intercommunicators)
 
 Test(passed, are_sessions)
 {
+#ifndef MPI_SESSION_NULL
+    cr_skip_test("MPI 3.1 has none");
+#endif
     const struct result *result = expect_counts((struct job){HERE "sessions", 2}, 0, 6);
     expect_that(result, occurrences(result, "rank 1: served 0") == 1);
     expect_counts((struct job){HERE "sessions and_world", 2}, 6, 3);

@@ -5,6 +5,8 @@
 #include <iostream>
 #include <vector>
 
+#include "../harness/mpi3.h"
+
 int main(int argc, char **argv)
 {
     using numbers = std::vector<std::complex<double>>;

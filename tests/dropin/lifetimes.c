@@ -64,9 +64,11 @@ static void from_groups(void)
     MPI_Comm_idup(world, &comm, &request);
     end(request);
     use_up(&comm);
+#ifdef MPI_SESSION_NULL
     MPI_Comm_idup_with_info(world, MPI_INFO_NULL, &comm, &request);
     end(request);
     use_up(&comm);
+#endif
     MPI_Comm_dup(MPI_COMM_SELF, &comm);
     use_up(&comm);
     MPI_Comm_create(world, two, &comm);

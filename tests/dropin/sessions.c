@@ -2,6 +2,12 @@
  * three more go over the world. */
 #include "tests/harness/rank.h"
 
+#ifndef MPI_SESSION_NULL
+int main(void)
+{
+    return 1; /* MPI 3.1 has no sessions, and the test is skipped */
+}
+#else
 static void use(MPI_Comm comm)
 {
     for (enum form form = BCAST; form <= PERSISTENT; form++) {
@@ -37,3 +43,4 @@ int main(int argc, char **argv)
     rank_finish();
     return 0;
 }
+#endif

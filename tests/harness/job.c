@@ -39,8 +39,13 @@ static void prepare_environment(void)
         {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
         {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
         {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
-        /* The MPIs' own traffic stays off the network. */
+        {"OMPI_MCA_rmaps_base_oversubscribe", "1"}, /* the same for Open MPI 4 */
+/* The MPIs' own traffic stays off the network. */
+#if defined OPEN_MPI && OMPI_MAJOR_VERSION < 5
+        {"OMPI_MCA_btl", "self,vader"},
+#else
         {"OMPI_MCA_btl", "self,sm"},
+#endif
         {"UCX_NET_DEVICES", "lo"},
         {"FI_TCP_IFACE", "lo"},
         {"HWLOC_COMPONENTS", "-linuxio,-pci"}, /* a scan for devices slows every rank's start */

@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "tests/harness/mpi3.h"
 #include "undying.h"
 
 extern int rank, ranks; /* in the world */

@@ -99,6 +99,48 @@ static void mixture(void)
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
+/* Requests of the C API that go to the MPI, which may have no persistent collectives: a reduction
+ * with the user's operator, and a gather between two groups, whose type and communicator are freed
+ * before it starts. */
+static void passed_requests(void)
+{
+    MPI_Comm inter = MPI_COMM_NULL;
+    MPI_Datatype gapped = MPI_DATATYPE_NULL;
+    MPI_Op own = MPI_OP_NULL;
+    MPI_Intercomm_create(MPI_COMM_SELF, 0, MPI_COMM_WORLD, 1 - rank, 0, &inter);
+    MPI_Type_vector(2, 1, 2, MPI_INT, &gapped);
+    MPI_Type_commit(&gapped);
+    MPI_Op_create(add_up, true, &own);
+    int sent[3] = {0};
+    int got[3] = {0};
+    int sum = 0;
+    undying_request requests[2];
+    undying_allreduce_init(sent, &sum, 1, MPI_INT, own, MPI_COMM_WORLD, MPI_INFO_NULL,
+                           &requests[0]);
+    MPI_Count counts[] = {2};
+    MPI_Aint displacements[] = {1};
+    undying_allgatherv_init(sent, 1, gapped, got, counts, displacements, MPI_INT, inter,
+                            MPI_INFO_NULL, &requests[1]);
+#ifndef MPI_SESSION_NULL /* the later MPIs' own requests do not all survive this */
+    MPI_Type_free(&gapped);
+    MPI_Comm_free(&inter);
+#endif
+    for (int round = 1; round <= 3; round++) {
+        sent[0] = round + rank;
+        sent[2] = -round;
+        CHECK(undying_startall(2, requests) == MPI_SUCCESS);
+        CHECK(undying_waitall(2, requests, MPI_STATUSES_IGNORE) == MPI_SUCCESS);
+        CHECK(sum == 2 * round + 1 && got[1] == round + 1 - rank && got[2] == -round);
+    }
+    for (int i = 0; i < 2; i++)
+        CHECK(undying_request_free(&requests[i]) == MPI_SUCCESS);
+    MPI_Op_free(&own);
+    if (inter != MPI_COMM_NULL) {
+        MPI_Type_free(&gapped);
+        MPI_Comm_free(&inter);
+    }
+}
+
 static void first_dies(void)
 {
     MPI_Barrier(MPI_COMM_WORLD);
@@ -111,8 +153,12 @@ static void first_dies(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
-        {"rotate", rotate},   {"thread_level", thread_level}, {"connections", connections},
-        {"mixture", mixture}, {"first_dies", first_dies},     {0}};
+    static const struct scenario scenarios[] = {{"rotate", rotate},
+                                                {"thread_level", thread_level},
+                                                {"connections", connections},
+                                                {"mixture", mixture},
+                                                {"passed_requests", passed_requests},
+                                                {"first_dies", first_dies},
+                                                {0}};
     return run_scenario(argc, argv, scenarios);
 }

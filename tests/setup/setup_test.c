@@ -226,3 +226,10 @@ Test(stats, are_added_up_among_the_survivors)
                             has_row(result, "allreduce", 3, 12, "Undying") &&
                             occurrences(result, "deaths: 1; recovery: ") == 1);
 }
+
+Test(requests, that_the_c_api_passes_on_are_persistent_on_any_mpi)
+{
+    const struct result *result = with_stats((struct job){RANKS "passed_requests", 2});
+    expect_that(result, statistic(result, PASSED) == 4 &&
+                            has_row(result, "allgather", 2, 16, "the MPI: an intercomm"));
+}
