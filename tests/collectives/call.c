@@ -39,9 +39,28 @@ struct run {
     bool active;
     struct buffer send, receive;
     struct request request;
+    MPI_Op kept_op;
 };
 
+#ifdef OPEN_MPI
+static const bool is_open_mpi = true;
+#else
+static const bool is_open_mpi = false;
+#endif
+
 static long begun, passable;
+
+/* The library may leave these to the MPI, since only the application may run its operator. */
+static bool is_passable(const struct call *call)
+{
+    return call->user_type && call->mode != BLOCKING;
+}
+
+/* Open MPI's own nonblocking reductions crash on a freed operator, and on a type with an offset. */
+static bool needs_care(const struct call *call)
+{
+    return is_open_mpi && is_passable(call);
+}
 
 static void require(const struct run *run, bool condition, const char *problem)
 {
@@ -198,7 +217,9 @@ static void make_call(struct run *run)
             "the call failed");
     free_type(send_type);
     free_type(receive_type);
-    if (run->call.user_type)
+    if (needs_care(&run->call))
+        run->kept_op = op;
+    else if (run->call.user_type)
         MPI_Op_free(&op);
 }
 
@@ -207,6 +228,8 @@ struct run *prepare(struct call call)
     struct run *run = calloc(1, sizeof *run);
     CHECK(run);
     call.interface = (enum interface)argument("interface", call.interface);
+    if (needs_care(&call) && call.user_type != GIANT_ELEMENT)
+        call.user_type = PREDEFINED_WORD;
     run->call = call;
     MPI_Comm_rank(call.comm, &run->rank);
     MPI_Comm_size(call.comm, &run->ranks);
@@ -227,13 +250,18 @@ static size_t packed_size_of(const struct buffer *buffer, const struct block *bl
     return (size_t)block->count * (size_t)buffer->element_size;
 }
 
-/* Once hundreds of types exist, MPICH 4's MPI_Pack and MPI_Unpack stop short. Its messages do not.
- */
+/* From or to MPI_PACKED. Once hundreds of types exist, MPICH 4's MPI_Pack and MPI_Unpack stop
+ * short. Open MPI's messages to oneself garble some types. */
 static void convert(const void *from, int from_count, MPI_Datatype from_type, void *to,
                     int to_count, MPI_Datatype to_type)
 {
-    MPI_Sendrecv(from, from_count, from_type, 0, 0, to, to_count, to_type, 0, 0, MPI_COMM_SELF,
-                 MPI_STATUS_IGNORE);
+    if (!is_open_mpi)
+        MPI_Sendrecv(from, from_count, from_type, 0, 0, to, to_count, to_type, 0, 0, MPI_COMM_SELF,
+                     MPI_STATUS_IGNORE);
+    else if (to_type == MPI_PACKED)
+        MPI_Pack(from, from_count, from_type, to, to_count, &(int){0}, MPI_COMM_SELF);
+    else
+        MPI_Unpack(from, from_count, &(int){0}, to, to_count, to_type, MPI_COMM_SELF);
 }
 
 static char *place_of(const struct buffer *buffer, const struct block *block, char *memory)
@@ -302,7 +330,7 @@ void begin(struct run *run)
     run->round++;
     run->active = true;
     begun++;
-    passable += run->call.user_type && run->call.mode != BLOCKING;
+    passable += is_passable(&run->call);
     write_inputs(run, &run->send);
     write_inputs(run, &run->receive);
     if (run->call.mode != RESTARTABLE)
@@ -363,6 +391,8 @@ void release(struct run *run)
                 (run->call.interface == C_API ? undying_request_free(&run->request.api)
                                               : MPI_Request_free(&run->request.mpi)) == MPI_SUCCESS,
                 "the request was not freed");
+    if (needs_care(&run->call))
+        MPI_Op_free(&run->kept_op);
     free_buffer(&run->send);
     free_buffer(&run->receive);
     free(run);

@@ -256,7 +256,9 @@ static void random_program(void)
             if (reduces(call.operation) && below(&dice, 3) == 0)
                 call = with_user_operator(call, (enum user_type)(1 + below(&dice, USER_TYPES - 1)),
                                           bytes);
-            call.comm = comms[below(&dice, 10) / 3];
+            /* Open MPI crashes if a communicator is freed under a reduction that is left to it. */
+            int which = below(&dice, 10) / 3;
+            call.comm = comms[which == 1 && call.user_type ? 2 : which];
             runs[i] = prepare(call);
             begin(runs[i]);
             finish(runs[below(&whim, i + 1)], false);
