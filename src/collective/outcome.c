@@ -186,6 +186,7 @@ int ud_on_new_view(struct ud_op *op)
     const struct ud_roster *roster = op->lane->team->roster;
     bool is_root_dead = ud_is_rooted(op) && ud_is_dead(roster, op->task.root);
     bool is_direct = ud_is_direct(op->course.pattern);
+    op->is_plain = false;
     if (op->phase == UD_GATED)
         return UD_GOING;
     if (op->ended) {
