@@ -63,7 +63,7 @@ static void add_totals(struct ud_lane *lane, struct ud_totals *totals)
 
 /* The finale. After its first parting this rank needs nothing more, but others may need its last
  * message again. It stays until the second shows that they do not. If the news of that is lost, it
- * stays until any rank that is still in the first would have been evicted anyway. */
+ * stays until any rank that is still in the first has had the time to evict whom it waits for. */
 static void meet_as_survivors(struct ud_totals *totals)
 {
     struct ud_runtime *runtime = ud_runtime();
@@ -84,7 +84,7 @@ static void meet_as_survivors(struct ud_totals *totals)
         ud_member_retire(&runtime->member);
     }
     start_parting(lane, UD_SECOND_PARTING, &parting.receipt);
-    parting.deadline = ud_now() + ud_library.settings.silence_limit;
+    parting.deadline = ud_now() + UD_LIMITS_TO_STAY * ud_library.settings.silence_limit;
     ud_leave();
     ud_poll_until(runtime, is_over, &parting);
     ud_enter();

@@ -23,6 +23,10 @@ struct ud_seating {
     const uint32_t *seat_of;    /* by process; NULL likewise */
 };
 
+/* From the world's roster without deaths, which must outlive the seating. */
+struct ud_roster;
+struct ud_seating ud_seating_of(const struct ud_roster *world);
+
 /* A set of dead processes, for all to read. */
 struct ud_dead {
     UD_ARRAY(uint32_t) log; /* the processes, in the order in which this one learnt of them */
@@ -113,8 +117,10 @@ void ud_member_revoke(struct ud_member *member, uint64_t communicator, ud_time n
 enum { UD_REVOCATIONS_KEPT = 4096 };
 bool ud_member_is_revoked(const struct ud_member *member, uint64_t communicator);
 
-/* The job is over for this process, and its peers may leave. It still answers and passes news on,
- * but suspects and evicts nobody, itself included. */
+/* The job is over for this process, and its peers may leave, so it evicts nobody any more, itself
+ * included. Those who are not so far may still need its vote: it should stay until it knows that
+ * there are none, or else for UD_LIMITS_TO_STAY silence limits. */
+enum { UD_LIMITS_TO_STAY = 4 };
 void ud_member_retire(struct ud_member *member);
 
 /* A tick may come early, and is then cheap. Any event can move the deadline, which is UD_NEVER if

@@ -6,6 +6,14 @@
  * live seat, no number of known deaths can cut a ring. Only a node's leader, its first live seat,
  * uses the ring of nodes. */
 #include "src/member/state.h"
+#include "src/plan/roster.h"
+
+struct ud_seating ud_seating_of(const struct ud_roster *world)
+{
+    const struct ud_groups *nodes = &world->level[UD_NODE];
+    return (struct ud_seating){world->size, nodes->count, nodes->first, world->rank_at,
+                               world->seat_of};
+}
 
 static uint32_t first_seat(const struct ud_seating *seating, uint32_t node)
 {

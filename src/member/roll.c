@@ -188,14 +188,16 @@ void ud_judge_roll(struct ud_member_state *state)
         close_roll(state, roll->number);
         return;
     }
-    if (state->silence.retired || !state->setup.silence_limit)
+    if (!state->setup.silence_limit)
         return;
     if (state->silence.awake - roll->since >= state->setup.silence_limit) {
         if (roll->has_quorum && !roll->signers.size)
             sign(state);
+        else if (state->silence.retired)
+            roll->since = state->silence.awake;
         else
             ud_oust(state, UD_CUT_OFF);
     }
-    if (!state->member->exit && is_majority(state, &roll->signers))
+    if (!state->member->exit && !state->silence.retired && is_majority(state, &roll->signers))
         evict_the_absent(state);
 }

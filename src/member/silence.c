@@ -138,7 +138,7 @@ static ud_time pass_roll_on(struct ud_member_state *state)
 ud_time ud_watch_for_silence(struct ud_member_state *state)
 {
     struct ud_silence *silence = &state->silence;
-    if (!state->setup.silence_limit || silence->retired)
+    if (!state->setup.silence_limit)
         return UD_NEVER;
     if (silence->awake >= silence->next_beat) {
         silence->next_beat = silence->awake + beat_of(state);

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "src/plan/roster.h"
 #include "src/runtime/post.h"
 #include "src/runtime/say.h"
 
@@ -91,15 +90,13 @@ static void on_exit_from_job(struct ud_member *member)
 bool ud_membership_open(struct ud_runtime *runtime, bool *plays_dead)
 {
     static const struct ud_member_host host = {post, on_deaths, on_revocation, on_exit_from_job};
-    const struct ud_roster *world = runtime->directory.roster;
-    const struct ud_groups *nodes = &world->level[UD_NODE];
-    struct ud_member_setup setup = {
-        .host = &host,
-        .seating = {world->size, nodes->count, nodes->first, world->rank_at, world->seat_of},
-        .self = runtime->self,
-        .pace = NEWS_PACE,
-        .patience = NEWS_PATIENCE,
-        .silence_limit = runtime->supervised ? runtime->silence_limit : 0};
+    struct ud_member_setup setup = {.host = &host,
+                                    .seating = ud_seating_of(runtime->directory.roster),
+                                    .self = runtime->self,
+                                    .pace = NEWS_PACE,
+                                    .patience = NEWS_PATIENCE,
+                                    .silence_limit =
+                                        runtime->supervised ? runtime->silence_limit : 0};
     runtime->deaths.plays_dead = plays_dead && plays_dead[runtime->self];
     runtime->membership.listed = plays_dead;
     return ud_member_open(&runtime->member, &setup);

@@ -11,8 +11,8 @@ Test(trials, keep_the_promises_for_six_thousand_seeds)
         ud_run_trial(&trial, NULL, &findings);
         cr_assert_str_empty(findings.broken, "seed %lu: %s", seed, findings.broken);
     }
-    cr_assert(findings.deaths > 3000 && findings.partial > 3000 && findings.errors > 3000 &&
-                  findings.reruns > 3000 && findings.resent > 3000,
+    cr_assert(findings.deaths > 3000 && findings.evictions > 200 && findings.partial > 3000 &&
+                  findings.errors > 3000 && findings.reruns > 3000 && findings.resent > 3000,
               "the adversary has gone soft");
 }
 

@@ -59,6 +59,16 @@ static void draw_adversary(struct ud_trial *trial, uint64_t *dice)
     trial->detection = ONE_OF(dice, 200, 3000, 3 * UD_TRIAL_PATIENCE);
 }
 
+/* A cut that heals early only draws suspicion. */
+static void draw_silence(struct ud_trial *trial, uint64_t *dice)
+{
+    trial->unwitnessed = ud_chance(dice, 10) ? ud_roll(dice, 1U << trial->ranks) : 0;
+    trial->cut_off = ud_chance(dice, 10) ? ud_roll(dice, 1U << trial->ranks) : 0;
+    trial->cut_from = ud_roll(dice, ONE_OF(dice, 300, 1000, 4000) * (trial->calls + 1));
+    trial->cut_until =
+        ud_chance(dice, 50) ? UD_NEVER : trial->cut_from + ud_roll(dice, 2 * UD_TRIAL_SILENCE);
+}
+
 struct ud_trial ud_draw_trial(uint64_t seed)
 {
     uint64_t dice = seed;
@@ -81,6 +91,7 @@ struct ud_trial ud_draw_trial(uint64_t seed)
         trial.lifetime[ud_roll(&dice, trial.ranks)] =
             ud_roll(&dice, ONE_OF(&dice, 5, 15, 40) * (trial.calls + 1));
     trial.evictees = ud_chance(&dice, 30) ? ud_roll(&dice, 1U << trial.ranks) : 0;
+    draw_silence(&trial, &dice);
     return trial;
 }
 

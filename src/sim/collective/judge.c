@@ -270,15 +270,16 @@ void ud_judge_attempt(struct ud_player *player, uint32_t index)
     const struct ud_receipt *receipt = &attempt->receipt;
     ud_narrate(player, "is done with call %u, fault %u, missing %u", index, receipt->fault,
                receipt->missing);
-    for (uint32_t i = 0; !receipt->fault && i < receipt->missing && i < player->log_count; i++)
-        attempt->missing |= 1U << player->log[i];
+    for (uint32_t i = 0;
+         !receipt->fault && i < receipt->missing && i < player->member.dead.log.count; i++)
+        attempt->missing |= 1U << player->member.dead.log.items[i];
 
     if (receipt->fault && !is_due(player, call, receipt->fault))
         ud_accuse(player, "ended call %u with the undue fault %u", index, receipt->fault);
     else if (!receipt->fault && needs_blunderer(player, index))
         ud_accuse(player, "has succeeded in call %u, which does not match", index);
     else if (!receipt->fault && !call->blunder &&
-             receipt->missing > (call->goes_on ? player->log_count : 0))
+             receipt->missing > (call->goes_on ? player->member.dead.log.count : 0))
         ud_accuse(player, "lacks %u parts of call %u", receipt->missing, index);
     else if (!receipt->fault && attempt->output && !blunders(player, call, UD_WRONG_SIZE))
         judge_output(player, index);

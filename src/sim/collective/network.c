@@ -8,7 +8,7 @@
 
 enum { RELENT_AFTER = 4 * UD_TRIAL_PATIENCE, HANG_AFTER = 400 * UD_TRIAL_PATIENCE };
 
-/* What an event is: one of these, the news of a process's death, or a letter's index. */
+/* What an event is: one of these, the sight of a process's death, or a letter's index. */
 enum { STEP, ALARM, HALT, NEWS, LETTER = NEWS + UD_TRIAL_RANKS };
 
 void ud_narrate(const struct ud_player *player, const char *format, ...)
@@ -66,6 +66,27 @@ static void post(struct ud_stage *stage, ud_time after, uint32_t process, uint32
     ud_queue_push(&stage->queue, (struct ud_event){stage->queue.now + after, process, what});
 }
 
+/* The mates see it, and so does one process anywhere, as if the supervisor had told it. */
+static void show_death(struct ud_player *player)
+{
+    struct ud_stage *stage = player->stage;
+    struct ud_collective *collective = &player->collective;
+    uint32_t ranks = stage->trial->ranks;
+    uint32_t told = (collective->self + 1 + ud_roll(&stage->dice, ranks - 1)) % ranks;
+    for (uint32_t other = 0; other < ranks; other++)
+        if (other != collective->self &&
+            (other == told || collective->host->is_mate(collective, other)))
+            post(stage, ud_roll(&stage->dice, stage->trial->detection), other,
+                 NEWS + collective->self);
+}
+
+static bool is_cut(const struct ud_stage *stage, uint32_t from, uint32_t to)
+{
+    const struct ud_trial *trial = stage->trial;
+    return (trial->cut_off >> from ^ trial->cut_off >> to) & 1 &&
+           stage->queue.now >= trial->cut_from && stage->queue.now < trial->cut_until;
+}
+
 /* Counts one action, and tells whether the process runs to do it. One that dies inside a call runs
  * to the end of that, but unheard. One that is evicted goes on, while the others stop listening. */
 static bool goes_on(struct ud_player *player)
@@ -78,9 +99,8 @@ static bool goes_on(struct ud_player *player)
         stage->dead |= 1U << self;
         stage->findings->deaths++;
         stage->last_progress = stage->queue.now;
-        for (uint32_t other = 0; other < trial->ranks; other++)
-            if (other != self)
-                post(stage, ud_roll(&stage->dice, trial->detection), other, NEWS + self);
+        if (!ud_is_among(trial->unwitnessed, player))
+            show_death(player);
         if (ud_is_among(trial->evictees, player))
             post(stage, ud_roll(&stage->dice, 3 * trial->detection), self, HALT);
         else
@@ -89,9 +109,14 @@ static bool goes_on(struct ud_player *player)
     return !ud_is_among(stage->halted, player);
 }
 
+static bool is_membership(const struct ud_frame *frame)
+{
+    return frame->header.kind >= UD_PING;
+}
+
 static void mail(struct ud_stage *stage, uint32_t to, const struct ud_frame *frame)
 {
-    if (strikes(stage, stage->trial->loss))
+    if (is_cut(stage, frame->header.sender, to) || strikes(stage, stage->trial->loss))
         return;
     struct ud_letter letter = {.frame = *frame};
     if (frame->header.length && (!frame->payload.seal || ud_chance(&stage->dice, 50))) {
@@ -129,10 +154,13 @@ void ud_stage_send(struct ud_player *player, uint32_t to, const struct ud_frame 
 
 static void deliver(struct ud_player *player, struct ud_frame frame)
 {
-    if (player->known_dead >> frame.header.sender & 1)
+    if (!is_membership(&frame) && player->known_dead >> frame.header.sender & 1)
         return;
     narrate_frame(player, "hears from", frame.header.sender, &frame.header);
-    ud_collective_receive(&player->collective, &frame);
+    if (is_membership(&frame))
+        ud_member_receive(&player->member, &frame, player->stage->queue.now);
+    else
+        ud_collective_receive(&player->collective, &frame);
 }
 
 static void handle(struct ud_player *player, uint32_t what)
@@ -158,7 +186,8 @@ static void handle(struct ud_player *player, uint32_t what)
     if (what >= LETTER)
         deliver(player, stage->letters.items[what - LETTER].frame);
     else if (what >= NEWS)
-        ud_player_learn(player, what - NEWS);
+        ud_member_bury(&player->member, &(uint32_t){what - NEWS}, 1, now);
+    ud_member_tick(&player->member, now);
 
     ud_player_inspect(player);
     if (ud_player_step(player)) {
@@ -167,16 +196,18 @@ static void handle(struct ud_player *player, uint32_t what)
     }
     ud_time due = ud_collective_tick(&player->collective, now);
     ud_player_inspect(player);
-    if (due < player->alarm) {
-        player->alarm = due;
-        post(stage, due - now, self, ALARM);
+    ud_time alarm = ud_min(due, ud_member_deadline(&player->member));
+    if (alarm < player->alarm) {
+        player->alarm = alarm;
+        post(stage, alarm - now, self, ALARM);
     }
     if (due == now) /* the tick has done work, which may have ended a call */
         post(stage, 0, self, STEP);
 }
 
 /* A rank whose last frames were lost waits out a time limit in the second parting. That is safe,
- * since some rank has left, and so all are through the first. */
+ * since some rank has left, and so all are through the first. So does one that meets a silence
+ * there, since it evicts nobody any more. */
 static void judge_ends(struct ud_stage *stage)
 {
     bool has_one_left = false;
@@ -184,12 +215,14 @@ static void judge_ends(struct ud_stage *stage)
         has_one_left |= stage->players[process].has_left;
     for (uint32_t process = 0; process < stage->trial->ranks; process++) {
         const struct ud_player *player = &stage->players[process];
-        bool may_wait = has_one_left && player->partings == UD_SECOND_PARTING &&
-                        (stage->trial->loss || stage->dead);
+        bool meets_silence = stage->trial->cut_off || stage->dead & ~player->known_dead;
+        bool may_wait = player->partings == UD_SECOND_PARTING &&
+                        (meets_silence || (has_one_left && (stage->trial->loss || stage->dead)));
         if (!player->has_left && !may_wait && !ud_is_among(stage->dead, player))
             ud_accuse(player, "hangs, after %u of %u calls and in parting %u", player->finished,
                       stage->trial->calls, player->partings);
     }
+    ud_judge_sides(stage);
     ud_judge_survivors(stage);
 }
 
@@ -211,6 +244,8 @@ uint32_t ud_run_trial(const struct ud_trial *trial, FILE *trace, struct ud_findi
     stage->findings = findings;
     stage->trace = trace;
     stage->dice = ~trial->seed;
+    stage->world =
+        ud_must(ud_roster_new(&(struct ud_members){trial->ranks, NULL, trial->places, NULL}));
     findings->runs++;
     for (uint32_t rank = 0; rank < trial->ranks; rank++) {
         struct ud_player *player = &stage->players[trial->processes[rank]];
@@ -234,6 +269,7 @@ uint32_t ud_run_trial(const struct ud_trial *trial, FILE *trace, struct ud_findi
         free(stage->letters.items[i].copy);
     uint32_t dead = stage->dead;
     free(stage->letters.items);
+    ud_roster_free(stage->world);
     ud_queue_free(&stage->queue);
     free(stage);
     return dead;

@@ -36,10 +36,10 @@ static void unpack(const void *layout, void *start, uint64_t offset, const void 
         ((char *)start)[(offset + at) / 8 * 16 + (offset + at) % 8] = ((const char *)from)[at];
 }
 
-/* The adversary brings all news in the end. */
 static void views_differ(struct ud_collective *collective, uint32_t process)
 {
-    (void)collective, (void)process;
+    struct ud_player *player = player_of(collective);
+    ud_member_share(&player->member, process, player->stage->queue.now);
 }
 
 static void closed(struct ud_lane *lane)
@@ -96,6 +96,7 @@ void ud_player_begin(struct ud_player *player)
                                                 .max_patience = UD_TRIAL_PATIENCE,
                                                 .miniature = UD_TRIAL_MINIATURE};
     ud_collective_open(&player->collective);
+    ud_player_join(player);
     player->roster = new_roster(player);
     player->team = (struct ud_team){player->roster, &trial->network, player->rank,
                                     .nodes = ud_roster_nodes(player->roster)};
@@ -168,6 +169,10 @@ static bool do_chore(struct ud_player *player, uint32_t index)
 static bool take_part_in_finale(struct ud_player *player)
 {
     struct ud_trial_lane *finale = &player->lanes[UD_TRIAL_LANES];
+    ud_time now = player->stage->queue.now;
+    if (player->partings == UD_SECOND_PARTING && !player->parting.done &&
+        now >= player->stays_until)
+        ud_end_early(&player->parting, UD_OK);
     if (player->has_left || (player->partings && !player->parting.done))
         return false;
     if (player->partings && player->parting.fault && !ud_is_among(player->stage->dead, player))
@@ -179,6 +184,9 @@ static bool take_part_in_finale(struct ud_player *player)
     if (finale->state == UD_UNOPENED)
         open_lane(player, UD_TRIAL_LANES);
     player->collective.finalizing = true;
+    player->stays_until = now + (ud_time)UD_LIMITS_TO_STAY * UD_TRIAL_SILENCE;
+    if (player->partings)
+        ud_member_retire(&player->member);
     ud_lane_start(&finale->lane,
                   &(struct ud_task){UD_BARRIER, true, .parting = (uint8_t)++player->partings,
                                     .root = UD_NOBODY},
@@ -212,12 +220,9 @@ bool ud_player_step(struct ud_player *player)
     return take_part_in_finale(player);
 }
 
-void ud_player_learn(struct ud_player *player, uint32_t dead_process)
+void ud_player_change_view(struct ud_player *player)
 {
-    ud_narrate(player, "learns that %u is dead", dead_process);
     struct ud_roster *old = player->roster;
-    player->known_dead |= 1U << dead_process;
-    player->log[player->log_count++] = dead_process;
     player->roster = new_roster(player);
     player->collective.job_view = player->roster->view;
     ud_team_view(&player->team, player->roster);
@@ -250,6 +255,7 @@ void ud_player_end(struct ud_player *player)
     player->stage->findings->resent += collective->resent;
     free((void *)player->chunks.items);
     ud_pool_free(&collective->pool);
+    ud_member_close(&player->member);
     ud_team_close(&player->team);
     ud_roster_free(player->roster);
 }

@@ -1,15 +1,18 @@
 /* The inside of a trial. network.c is the scheduler, the network and the killer; player.c is each
- * process's application and runtime; judge.c makes the calls' inputs and checks their outcomes. */
+ * process's application and runtime; membership.c tells it who is dead; judge.c makes the calls'
+ * inputs and checks their outcomes. */
 #ifndef UNDYING_SIM_COLLECTIVE_STAGE_H
 #define UNDYING_SIM_COLLECTIVE_STAGE_H
 
 #include "src/base/array.h"
+#include "src/member/member.h"
 #include "src/sim/collective/trial.h"
 #include "src/sim/queue.h"
 #include "src/sim/support.h"
 
 enum { UD_TRIAL_PATIENCE = 20000 }; /* the longest, in ns */
-enum { UD_TRIAL_MINIATURE = 8 };    /* so that a few hundred bytes go the way of large payloads */
+enum { UD_TRIAL_SILENCE = 32 * UD_TRIAL_PATIENCE };
+enum { UD_TRIAL_MINIATURE = 8 }; /* so that a few hundred bytes go the way of large payloads */
 
 /* One rank's call. Its buffers are freed when it is judged, so that the sanitizers see later use.
  */
@@ -24,6 +27,7 @@ struct ud_attempt {
 
 struct ud_player {
     struct ud_collective collective;
+    struct ud_member member;
     struct ud_stage *stage;
     uint32_t rank;
 
@@ -35,7 +39,7 @@ struct ud_player {
     UD_ARRAY(struct ud_chunk *) chunks;
     struct ud_team team;
     struct ud_roster *roster;
-    uint32_t known_dead, log[UD_TRIAL_RANKS], log_count;
+    uint32_t known_dead; /* a bit for each process */
     struct ud_trial_lane {
         struct ud_lane lane;
         enum { UD_UNOPENED, UD_OPEN, UD_SHUT, UD_GONE } state;
@@ -45,6 +49,7 @@ struct ud_player {
     uint32_t finished; /* calls */
     uint32_t partings; /* of the finale, started */
     struct ud_receipt parting;
+    ud_time stays_until; /* in the second parting */
     bool has_left;
 };
 
@@ -58,6 +63,7 @@ struct ud_stage {
     struct ud_findings *findings;
     FILE *trace;
     uint64_t dice;
+    struct ud_roster *world;
     struct ud_queue queue;
     ud_time last_progress;
     uint32_t dead;   /* a bit for each process, the evicted included */
@@ -81,9 +87,13 @@ void ud_accuse(const struct ud_player *player, const char *format, ...)
 /* player.c */
 void ud_player_begin(struct ud_player *player);
 bool ud_player_step(struct ud_player *player); /* false if it cannot go on yet, or has left */
-void ud_player_learn(struct ud_player *player, uint32_t dead_process);
+void ud_player_change_view(struct ud_player *player);
 void ud_player_inspect(struct ud_player *player);
 void ud_player_end(struct ud_player *player);
+
+/* membership.c */
+void ud_player_join(struct ud_player *player);
+void ud_judge_sides(const struct ud_stage *stage);
 
 /* judge.c */
 struct ud_task ud_prepare_attempt(struct ud_player *player, uint32_t index);

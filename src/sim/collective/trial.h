@@ -1,5 +1,6 @@
 /* Trials of the barriers, reductions and gathers: the shipped code moves real bytes, against a
- * seeded adversary that loses, repeats, delays and reorders frames, and kills or evicts ranks.
+ * seeded adversary that loses, repeats, delays and reorders frames, kills or evicts ranks, and cuts
+ * the network in two. Ranks learn of deaths from the shipped membership.
  *
  * A trial checks that each result holds exactly the parts that it claims, that survivors end alike,
  * that an error is due, that nobody hangs or is stranded at the end, and that all memory returns.
@@ -45,7 +46,10 @@ struct ud_trial {
     uint32_t eagerness, loss, repetition, lateness, drowsiness; /* percentages */
     uint32_t detection;                                         /* the longest delay, in ns */
     uint32_t lifetime[UD_TRIAL_RANKS]; /* by process: its events and sends; UINT32_MAX: immortal */
-    uint32_t evictees; /* a bit for each process that goes on for a while after its death */
+    uint32_t evictees;    /* a bit for each process that goes on for a while after its death */
+    uint32_t unwitnessed; /* a bit for each process whose death shows only as silence */
+    uint32_t cut_off;     /* a bit for each process on the far side of a cut */
+    ud_time cut_from, cut_until;
 };
 
 struct ud_trial ud_draw_trial(uint64_t seed);
@@ -55,7 +59,7 @@ struct ud_trial ud_draw_short_trial(uint64_t seed, uint32_t ranks);
 
 /* Totals over any number of runs. Starts zeroed. */
 struct ud_findings {
-    uint64_t runs, events, deaths;
+    uint64_t runs, events, deaths, evictions;
     uint64_t results, partial, errors; /* calls; the partial are the results that lack a part */
     uint64_t reruns, resent;
     char broken[256]; /* the first broken promise, or empty */
