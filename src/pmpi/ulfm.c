@@ -10,7 +10,7 @@
 #include "src/pmpi/tokens.h"
 #include "src/runtime/dispatch.h"
 
-#if defined OPEN_MPI && defined MPI_ERR_REVOKED
+#if defined OPEN_MPI && OMPI_MAJOR_VERSION >= 5 && defined MPI_ERR_REVOKED
 #define HAS_OWN_ULFM true
 #define DECLARE_OWN(name) __attribute__((weak)) __typeof__(MPIX_##name) PMPIX_##name;
 UD_EXTENSIONS(DECLARE_OWN)
