@@ -4,6 +4,7 @@
 #define UNDYING_MPI_EXT_H
 
 #include <mpi.h>
+#include <stddef.h> /* which programs expect of Open MPI's headers */
 
 /* Open MPI 4 has a header of this name, with its other extensions. */
 #if defined OPEN_MPI && OMPI_MAJOR_VERSION < 5
