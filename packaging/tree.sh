@@ -48,9 +48,11 @@ if grep -qs FTMPI "${includes[@]/%//mpi-ext.h}" /dev/null; then
 elif grep -qs OMPI_HAVE_MPI_EXT "${includes[@]/%//mpi-ext.h}" /dev/null; then
     # The Fortran modules are MPICH's only.
     install -D -m 644 -t "$ulfm" "$here"/../include/ulfm/mpi-ext.h
+    mv "$ulfm/mpif-ext.inc" "$ulfm/mpif-ext.h" # the name that programs know, though it is Fortran
     fill "$here/undying-ulfm.pc.in" lib/pkgconfig ULFM_CFLAGS "-I\${includedir}" FORTRAN_MODULES ''
 else
     install -D -m 644 -t "$ulfm" "$here"/../include/ulfm/*
+    mv "$ulfm/mpif-ext.inc" "$ulfm/mpif-ext.h" # the name that programs know, though it is Fortran
     ! grep -qs MPIX_Comm_get_failed "${includes[@]/%//mpi_proto.h}" /dev/null ||
         sed -i '/interface MPIX_Comm_get_failed/,/end interface/d' "$ulfm/mpi_ext.f90"
     fill "$here/undying-ulfm.pc.in" lib/pkgconfig ULFM_CFLAGS "-I\${includedir}" FORTRAN_MODULES "\${includedir}/mpi_ext.f90"

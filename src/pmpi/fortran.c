@@ -30,6 +30,6 @@ BINDING(comm_ack_failed, comm_ack_failed, MPIX_Comm_ack_failed(*comm, *wanted, a
 
 _Static_assert(MPIX_ERR_PROC_FAILED == 101 && MPIX_ERR_PROC_FAILED_PENDING == 102 &&
                    MPIX_ERR_REVOKED == 103,
-               "as in mpif-ext.h");
+               "as in mpif-ext.inc");
 
 #endif

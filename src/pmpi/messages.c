@@ -27,12 +27,11 @@ struct call {
     struct ud_outer_guard outer;
 };
 
-/* False if the call has failed already. A receive from the dead does not, since its message may
- * have come. */
-static inline bool begin(struct call *call, MPI_Comm comm, int destination, bool bulky)
+/* False if the call has failed already. `needed` is as for ud_obstacle. */
+static inline bool begin(struct call *call, MPI_Comm comm, int needed, bool bulky)
 {
     call->comm = comm;
-    call->failure = ud_obstacle_on(comm, destination);
+    call->failure = ud_obstacle_on(comm, needed);
     ud_guard_begin(&call->outer, bulky ? UD_BULK : UD_MESSAGES, NULL);
     return !call->failure;
 }
@@ -117,7 +116,8 @@ static inline int await_receive(struct call *call, MPI_Request *request, int sou
     {                                                                                              \
         UD_BEGIN_CALL();                                                                           \
         int error = PMPI_##blocking##_init##c(ENVELOPE, request);                                  \
-        return ud_watch_request(error, request, comm, POSTING(nature, peer, .persistent = true));  \
+        return ud_watch_request(error, request, comm,                                              \
+                                POSTING(nature, peer, .tag = tag, .persistent = true));            \
     }
 
 #define SENDS(blocking, nonblocking, nature, c, Count)                                             \
@@ -137,7 +137,7 @@ static inline int await_receive(struct call *call, MPI_Request *request, int sou
     }
 
 #define RECEIVES(c, Count)                                                                         \
-    REQUESTS(Recv, Irecv, UD_POSTED_RECEIVE, UD_NO_ONE, void *, c, Count)                          \
+    REQUESTS(Recv, Irecv, UD_POSTED_RECEIVE, ud_needed_sender(comm, peer, tag), void *, c, Count)  \
                                                                                                    \
     int MPI_Recv##c(MESSAGE(void *, Count), MPI_Status *status)                                    \
     {                                                                                              \
@@ -145,7 +145,7 @@ static inline int await_receive(struct call *call, MPI_Request *request, int sou
         struct call call;                                                                          \
         MPI_Request request = MPI_REQUEST_NULL;                                                    \
         int error = MPI_SUCCESS;                                                                   \
-        if (begin(&call, comm, UD_NO_ONE, is_bulky(count, type)) &&                                \
+        if (begin(&call, comm, ud_needed_sender(comm, peer, tag), is_bulky(count, type)) &&        \
             !(error = PMPI_Irecv##c(ENVELOPE, &request)))                                          \
             error = await_receive(&call, &request, peer, status);                                  \
         return end(&call, error);                                                                  \
@@ -172,7 +172,8 @@ static inline int exchange(struct half out, struct half in, MPI_Comm comm, MPI_S
     MPI_Request send = MPI_REQUEST_NULL;
     MPI_Request receive = MPI_REQUEST_NULL;
     int error = MPI_SUCCESS;
-    if (!begin(&call, comm, out.peer,
+    int sender = ud_needed_sender(comm, in.peer, in.tag);
+    if (!begin(&call, comm, sender == UD_NO_ONE ? out.peer : sender,
                is_bulky(out.count, out.type) || is_bulky(in.count, in.type)) ||
         (error = WIDE(PMPI_Irecv, in, in.peer, in.tag, comm, &receive)))
         return end(&call, error);
@@ -248,15 +249,20 @@ static bool pack(struct half *out, MPI_Comm comm)
                                 POSTING(UD_POSTED_EXCHANGE, source, .second_peer = destination));  \
     }
 
-/* The party and the source of a message that a probe has matched. The caller gets the reference. */
-static struct ud_party *unwatch_message(const MPI_Message *message, int *source)
+/* Forgets a message that a probe has matched. The caller gets the reference to its party. */
+static struct ud_party *unwatch_message(const MPI_Message *message, struct ud_posting *posting)
 {
     uintptr_t handle = message ? (uintptr_t)*message : 0;
     const struct ud_watched *watched = ud_watched(UD_MESSAGE_HANDLE, handle);
     struct ud_party *party = ud_party_share(watched ? watched->party : NULL);
-    *source = watched ? watched->posting.peer : MPI_PROC_NULL;
+    *posting = watched ? watched->posting : (struct ud_posting){.peer = MPI_PROC_NULL};
     ud_unwatch(UD_MESSAGE_HANDLE, handle, ud_watch_mark());
     return party;
+}
+
+static bool is_lost(struct ud_party *party, struct ud_posting posting)
+{
+    return posting.announced && ud_known_deaths() && ud_dead_peer(party, posting.peer) != UD_NOBODY;
 }
 
 #define MATCHED_RECEIVES(c, Count)                                                                 \
@@ -264,14 +270,18 @@ static struct ud_party *unwatch_message(const MPI_Message *message, int *source)
                       MPI_Request *request)                                                        \
     {                                                                                              \
         UD_BEGIN_CALL();                                                                           \
-        int source = MPI_PROC_NULL;                                                                \
-        struct ud_party *party = unwatch_message(message, &source);                                \
+        struct ud_posting posting;                                                                 \
+        struct ud_party *party = unwatch_message(message, &posting);                               \
+        if (request && is_lost(party, posting)) {                                                  \
+            *message = MPI_MESSAGE_NULL;                                                           \
+            return ud_make_failed_request(party, UNDYING_ERR_PROC_FAILED, request);                \
+        }                                                                                          \
         int error = PMPI_Imrecv##c(buffer, count, type, message, request);                         \
         if (error || !party)                                                                       \
             ud_party_release(party);                                                               \
         else                                                                                       \
             ud_watch(UD_REQUEST_HANDLE, (uintptr_t)*request, party,                                \
-                     POSTING(UD_OPAQUE_MESSAGE, source, ));                                        \
+                     POSTING(UD_OPAQUE_MESSAGE, posting.peer, ));                                  \
         return error;                                                                              \
     }                                                                                              \
                                                                                                    \

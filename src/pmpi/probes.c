@@ -21,7 +21,8 @@ static int ask_mpi(const struct probe *probe, int *found)
     int error = PMPI_Improbe(probe->source, probe->tag, probe->comm, found, probe->message, status);
     if (!error && *found && *probe->message != MPI_MESSAGE_NO_PROC)
         ud_watch(UD_MESSAGE_HANDLE, (uintptr_t)*probe->message, ud_party_of(probe->comm),
-                 (struct ud_posting){UD_OPAQUE_MESSAGE, .peer = status->MPI_SOURCE});
+                 (struct ud_posting){UD_OPAQUE_MESSAGE, .peer = status->MPI_SOURCE,
+                                     .announced = ud_may_be_announced(status)});
     return error;
 }
 

@@ -75,25 +75,33 @@ int ud_watch_request(int error, const MPI_Request *request, MPI_Comm comm,
     return error;
 }
 
+int ud_make_failed_request(struct ud_party *party, int failure, MPI_Request *request)
+{
+    MPI_Comm comm = party->comm;
+    if (ud_new_stand_in(request, NULL)) {
+        ud_party_release(party);
+        return ud_raise(comm, failure);
+    }
+    struct ud_watched *watched = ud_watch(UD_REQUEST_HANDLE, (uintptr_t)*request, party,
+                                          (struct ud_posting){UD_OPAQUE, .peer = UD_NO_ONE});
+    if (!watched) {
+        PMPI_Request_free(request);
+        return ud_raise(comm, failure);
+    }
+    watched->error = failure;
+    watched->unstarted = true;
+    return MPI_SUCCESS;
+}
+
 bool ud_fails_at_once(MPI_Comm comm, int peer, MPI_Request *request, int *error)
 {
     struct ud_party *party = ud_troubles() && request ? ud_party_of(comm) : NULL;
     int obstacle = ud_obstacle(party, peer);
-    if (!obstacle || ud_new_stand_in(request, NULL)) {
+    if (obstacle)
+        *error = ud_make_failed_request(party, obstacle, request);
+    else
         ud_party_release(party);
-        *error = ud_raise(comm, obstacle);
-        return obstacle;
-    }
-    struct ud_watched *watched = ud_watch(UD_REQUEST_HANDLE, (uintptr_t)*request, party,
-                                          (struct ud_posting){UD_OPAQUE, .peer = peer});
-    if (watched) {
-        watched->error = obstacle;
-        watched->unstarted = true;
-    } else {
-        PMPI_Request_free(request);
-    }
-    *error = watched ? MPI_SUCCESS : ud_raise(comm, obstacle);
-    return true;
+    return obstacle;
 }
 
 struct ud_watched *ud_watched(enum ud_handle_kind kind, uintptr_t handle)
@@ -119,21 +127,6 @@ void ud_unwatch(enum ud_handle_kind kind, uintptr_t handle, uint32_t mark)
     struct ud_party *party = older ? remove_record(watched) : NULL;
     ud_unlock_tables();
     ud_party_release(party);
-}
-
-/* An MPI takes in a few messages with each poll, so this polls more often than its queues are long.
- * On a shared core a poll can take a time slice, but only one that finds nothing. */
-void ud_settle(void)
-{
-    enum { POLLS = 4096, LEAST_POLLS = 64 };
-    static _Atomic uint32_t settled_at;
-    uint32_t deaths = ud_known_deaths();
-    if (settled_at == deaths)
-        return;
-    ud_time end = ud_now() + 20 * UD_MILLISECOND;
-    for (int i = 0; i < POLLS && (i < LEAST_POLLS || ud_now() < end); i++)
-        ud_poke_mpi();
-    settled_at = deaths;
 }
 
 void ud_poll_library(uint32_t *idle)
@@ -253,12 +246,17 @@ int ud_dispose(struct ud_watched *watched, MPI_Request *request)
     return error;
 }
 
-/* A receive is always started, since its message may have come before the death. */
+/* A receive from the dead is started if it can be, since its message may have come. */
 bool ud_fails_to_start(struct ud_watched *watched)
 {
     const struct ud_posting *posting = &watched->posting;
+    int needed = posting->peer;
+    if (posting->nature == UD_POSTED_RECEIVE) {
+        bool has_comm = watched->party && watched->party->comm != UD_FORGIVING;
+        needed =
+            ud_needed_sender(has_comm ? watched->party->comm : MPI_COMM_NULL, needed, posting->tag);
+    }
     watched->stalled = watched->last_look = 0;
-    watched->error = ud_obstacle(watched->party,
-                                 posting->nature == UD_POSTED_RECEIVE ? UD_NO_ONE : posting->peer);
+    watched->error = ud_obstacle(watched->party, needed);
     return watched->unstarted = watched->error;
 }

@@ -6,6 +6,7 @@
 #ifndef UNDYING_PMPI_WATCH_H
 #define UNDYING_PMPI_WATCH_H
 
+#include "src/pmpi/remains.h"
 #include "src/pmpi/stall.h"
 
 #pragma GCC visibility push(hidden)
@@ -25,10 +26,11 @@ enum ud_nature {
 struct ud_posting {
     enum ud_nature nature;
     int peer; /* a rank, MPI_ANY_SOURCE or UD_EVERYONE */
-    int second_peer;
+    int second_peer, tag;
     bool persistent;
-    bool blocking; /* the application has no handle to the request */
-    bool bulky;    /* may take long while all is well */
+    bool blocking;  /* the application has no handle to the request */
+    bool announced; /* a matched message: see ud_may_be_announced */
+    bool bulky;     /* may take long while all is well */
 };
 
 struct ud_watched {
@@ -64,6 +66,10 @@ struct ud_watched *ud_watch(enum ud_handle_kind kind, uintptr_t handle, struct u
 int ud_watch_request(int error, const MPI_Request *request, MPI_Comm comm,
                      struct ud_posting posting);
 
+/* Makes a request that completes with `failure`, and takes over the reference to `party`. Without
+ * the memory for one, raises and returns the failure. */
+int ud_make_failed_request(struct ud_party *party, int failure, MPI_Request *request);
+
 /* If the operation could not complete, makes a request that has failed already and returns true.
  * `error` is then the result of the call. */
 bool ud_fails_at_once(MPI_Comm comm, int peer, MPI_Request *request, int *error);
@@ -94,9 +100,6 @@ int ud_dispose(struct ud_watched *watched, MPI_Request *request);
 
 /* For MPI_Start: false if the MPI is to start the request. Otherwise it has failed. */
 bool ud_fails_to_start(struct ud_watched *watched);
-
-/* Lets the MPI take in what the dead sent before they died. */
-void ud_settle(void);
 
 /* Between two polls of the MPI that found nothing. `idle` counts them, from 0. */
 void ud_poll_library(uint32_t *idle);

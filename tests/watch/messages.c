@@ -151,7 +151,7 @@ void healthy(void)
     }
 }
 
-enum { VICTIM = 2, BEQUESTS = 40 };
+enum { VICTIM = 2, BEQUESTS = 40, LOST = 50 };
 
 static void inherit(void)
 {
@@ -165,6 +165,28 @@ static void inherit(void)
     CHECK(!MPI_Recv(&got, 1, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, &status) && got == 1);
     for (int tag = BEQUESTS - 1; tag > 1; tag--)
         CHECK(!MPI_Recv(&got, 1, MPI_INT, VICTIM, tag, WORLD, &status) && got == tag);
+}
+
+/* The victim had only begun to send these. */
+static void lost_messages_fail(int other)
+{
+    MPI_Status *ignore = MPI_STATUS_IGNORE;
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    FAILS(MPI_Recv(large, LARGE, MPI_BYTE, VICTIM, LOST, WORLD, ignore), PROC_FAILED);
+    SUCCEEDS(MPI_Irecv(large, LARGE, MPI_BYTE, VICTIM, LOST, WORLD, &request));
+    FAILS(MPI_Wait(&request, ignore), PROC_FAILED);
+    MPI_Recv_init(large, LARGE, MPI_BYTE, VICTIM, LOST, WORLD, &request);
+    SUCCEEDS(MPI_Start(&request));
+    FAILS(MPI_Wait(&request, ignore), PROC_FAILED);
+    MPI_Request_free(&request);
+    SUCCEEDS(MPI_Mprobe(VICTIM, LOST, WORLD, &message, ignore));
+    FAILS(MPI_Mrecv(large, LARGE, MPI_BYTE, &message, ignore), PROC_FAILED);
+
+    MPI_Status status;
+    SUCCEEDS(MPI_Sendrecv(NULL, 0, MPI_BYTE, other, LOST, large, LARGE, MPI_BYTE, MPI_ANY_SOURCE,
+                          LOST, WORLD, &status));
+    CHECK(status.MPI_SOURCE == other);
 }
 
 static void blocking_calls_fail(int other)
@@ -264,6 +286,8 @@ void messages(void)
     MPI_Request persistent[2];
     for (int tag = 0; rank == VICTIM && tag < BEQUESTS; tag++)
         MPI_Send(&tag, 1, MPI_INT, 0, tag, WORLD);
+    for (int i = 0; rank == VICTIM && i < 4; i++)
+        MPI_Isend(large, LARGE, MPI_BYTE, i % 2, LOST, WORLD, early);
     if (rank != VICTIM) {
         MPI_Isend(large, LARGE, MPI_BYTE, VICTIM, 0, WORLD, &early[0]);
         MPI_Irecv(NULL, 0, MPI_BYTE, 0, NEVER, reversed, &early[1]);
@@ -284,6 +308,7 @@ void messages(void)
     requests_fail(persistent);
     a_failure_ends_a_wait_for_all(1 - rank);
     any_source_stays_posted(1 - rank, twin);
+    lost_messages_fail(1 - rank);
 }
 
 enum { THREADS = 3, ROUNDS = 100 };

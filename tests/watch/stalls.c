@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tests/watch/scenarios.h"
@@ -95,13 +96,31 @@ static void add_slowly(void *in, void *out, int *count, MPI_Datatype *type)
     *(int *)out += *(int *)in;
 }
 
-/* All survivors are in one slow call of the MPI's. */
+static int slow_writes;
+
+/* The MPIs write their files with this. */
+ssize_t pwrite(int file, const void *bytes, size_t size, off_t at) // NOLINT(*-parameter-name)
+{
+    if (slow_writes && slow_writes--)
+        pause_for(SLOW);
+    return syscall(SYS_pwrite64, file, bytes, size, at);
+}
+
+/* All survivors are in one slow call of the MPI's: on a file, and after a shrink in any. */
 void checkpoint(void)
 {
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm survivors = MPI_COMM_NULL;
+    MPI_Comm_split(WORLD, rank == 2, 0, &survivors);
+    MPI_File file = open_file(survivors, rank == 2 ? "victim" : "checkpoint");
     lose(2, WORLD);
     await_death(2, WORLD);
-    MPI_Comm survivors = MPI_COMM_NULL;
+    slow_writes = 1;
+    double start = seconds();
+    SUCCEEDS(MPI_File_write_at_all(file, rank * 4L, &rank, 1, MPI_INT, MPI_STATUS_IGNORE));
+    SUCCEEDS(MPI_File_close(&file));
+    CHECK(rank || seconds() >= start + SLOW);
+
     SUCCEEDS(undying_comm_shrink(WORLD, &survivors));
     MPI_Op slow = MPI_OP_NULL;
     MPI_Op_create(add_slowly, true, &slow);

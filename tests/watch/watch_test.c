@@ -101,7 +101,7 @@ Test(backstop, ends_a_job_in_which_all_survivors_wait)
                "in MPI_Recv, and so has every survivor in some call, after rank 0 died first");
 }
 
-Test(backstop, spares_a_slow_call_after_a_shrink)
+Test(backstop, spares_a_slow_file_and_any_slow_collective_after_a_shrink)
 {
     expect_survival("checkpoint", 3, 2, "UNDYING_STALL_LIMIT=300ms");
 }

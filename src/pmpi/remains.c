@@ -1,0 +1,53 @@
+#include "src/pmpi/remains.h"
+
+#include "src/pmpi/revoked.h"
+
+/* The largest message that travels whole on a node, with the MPIs' default settings. */
+#ifdef OPEN_MPI
+enum { WHOLE = 4000 };
+#else
+enum { WHOLE = 8000 };
+#endif
+
+/* An MPI takes in a few messages with each poll, so this polls more often than its queues are long.
+ * On a shared core a poll can take a time slice, but only one that finds nothing. */
+void ud_settle(void)
+{
+    enum { POLLS = 4096, LEAST_POLLS = 64 };
+    static _Atomic uint32_t settled_at;
+    uint32_t deaths = ud_known_deaths();
+    if (settled_at == deaths)
+        return;
+    ud_time end = ud_now() + 20 * UD_MILLISECOND;
+    for (int i = 0; i < POLLS && (i < LEAST_POLLS || ud_now() < end); i++)
+        ud_poke_mpi();
+    settled_at = deaths;
+}
+
+bool ud_may_be_announced(const MPI_Status *status)
+{
+    MPI_Count bytes = 0;
+    return !PMPI_Get_elements_x(status, MPI_BYTE, &bytes) && bytes > WHOLE;
+}
+
+static bool finds_lost_message(struct ud_party *party, int source, int tag, MPI_Status *status)
+{
+    int found = 0;
+    return !PMPI_Iprobe(source, tag, party->comm, &found, status) && found &&
+           ud_may_be_announced(status) && ud_dead_peer(party, status->MPI_SOURCE) != UD_NOBODY;
+}
+
+int ud_inspect_remains(MPI_Comm comm, int source, int tag)
+{
+    struct ud_party *party = tag >= 0 || tag == MPI_ANY_TAG ? ud_party_of(comm) : NULL;
+    bool lost = ud_dead_peer(party, source) != UD_NOBODY;
+    if (lost)
+        ud_settle();
+    MPI_Status status;
+    while (lost && (lost = finds_lost_message(party, source, tag, &status)) &&
+           source == MPI_ANY_SOURCE)
+        PMPI_Improbe(status.MPI_SOURCE, status.MPI_TAG, comm, &(int){0},
+                     &(MPI_Message){MPI_MESSAGE_NULL}, &status);
+    ud_party_release(party);
+    return lost ? source : UD_NO_ONE;
+}
