@@ -155,7 +155,7 @@ int ud_make_task(const struct ud_arguments *arguments, const struct ud_group *gr
                  bool blocks, struct ud_task *task)
 {
     enum ud_operation operation = arguments->operation;
-    bool rooted = operation == UD_REDUCE || operation >= UD_GATHER;
+    bool rooted = ud_has_root(operation);
     *task = (struct ud_task){.operation = (uint8_t)operation,
                              .goes_on = goes_on,
                              .uneven = arguments->uneven,

@@ -40,6 +40,8 @@ uint32_t ud_step_length(const struct ud_op *op, const struct ud_step *step, uint
     if (range.shares)
         return share_offset(op, slice, range.first + range.count, range.shares) -
                share_offset(op, slice, range.first, range.shares);
+    if (!op->task.slots)
+        return range.count * slice_length(op, op->task.size, slice);
     uint32_t length = 0;
     for (uint32_t index = range.first; index < range.first + range.count; index++)
         length += part_length(op, index, slice);

@@ -106,6 +106,7 @@ struct ud_lane {
     uint32_t next;
     struct ud_op **ops; /* from `stable` on, by number & mask */
     uint32_t mask;
+    uint32_t calls;            /* of the caller's, which checkpoints and halves are not */
     uint32_t pending;          /* receipts that are not done */
     uint32_t since_checkpoint; /* in weights of operations */
     uint8_t fault;             /* ends every operation at once */
@@ -123,7 +124,7 @@ struct ud_collective_host {
      * that waits for a UD_PART looks for it, and need not be told. A payload without a seal is
      * valid during the call only. Must not call back. */
     void (*send)(struct ud_collective *collective, uint32_t to, const struct ud_frame *frame);
-    /* A mate reads a payload of over `inline_limit` bytes from the store. */
+    /* A mate reads a payload of over `inline_limit` bytes from `shown` or the store. */
     bool (*is_mate)(const struct ud_collective *collective, uint32_t process);
     void (*pack)(const void *layout, const void *start, uint64_t offset, void *to, size_t length);
     void (*unpack)(const void *layout, void *start, uint64_t offset, const void *from,
@@ -142,6 +143,7 @@ TAILQ_HEAD(ud_ops, ud_op);
 struct ud_collective {
     const struct ud_collective_host *host;
     struct ud_store *store;
+    struct ud_pool shown; /* memory that mates can read, from ud_fixed_pool; may stay zeroed */
     uint32_t self;
     uint32_t inline_limit;
     size_t early_limit; /* bytes, for messages that come before their step */
@@ -184,9 +186,9 @@ void ud_team_view(struct ud_team *team, const struct ud_roster *roster);
 /* Once its lanes have closed. */
 void ud_team_close(struct ud_team *team);
 
-/* The `key.request` of the lanes that settle a dead root's broadcasts. Every process takes part in
- * those once it learns of the death, even while it is finalizing. */
-enum { UD_RESCUE_LANE = INT32_MAX };
+/* The `key.request` of the lanes in which a process takes part even while it is finalizing: those
+ * that end the job, and those that settle a dead root's broadcasts. */
+enum { UD_FINALE_LANE = 2, UD_RESCUE_LANE = INT32_MAX };
 
 /* `key.request` is below 2^31. */
 void ud_lane_open(struct ud_lane *lane, struct ud_collective *collective, struct ud_team *team,

@@ -84,7 +84,7 @@ static bool has_room(const struct ud_collective *collective, uint32_t weight)
     return collective->early_bytes + weight <= collective->early_limit;
 }
 
-/* A mate's store keeps such a payload until it has been taken. */
+/* A mate keeps such a payload until it has been taken. */
 static bool stays_put(const struct ud_collective *collective, const struct ud_frame *frame)
 {
     return collective->weightless ? collective->host->is_mate(collective, frame->header.sender)

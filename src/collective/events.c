@@ -4,8 +4,11 @@
 /* With thousands of operations under way, a tick looks at some and asks for fewer. */
 enum { OPS_A_TICK = 256, QUESTIONS_A_TICK = 32 };
 
+enum { RANKS_A_PATIENCE = 256 };
+
 void ud_collective_open(struct ud_collective *collective)
 {
+    collective->pool.grows = true;
     TAILQ_INIT(&collective->running);
     TAILQ_INIT(&collective->losers);
     TAILQ_INIT(&collective->early_in_turn);
@@ -58,7 +61,7 @@ static int take_signal(struct ud_op *op, const struct ud_frame *frame)
     case UD_SENT: {
         uint32_t slice = ud_slice_awaiting(op, header);
         if (slice != UD_NOBODY)
-            ud_note_loss(op, slice);
+            ud_note_loss(op, slice, true);
         return UD_GOING;
     }
     case UD_TAKEN:
@@ -93,6 +96,8 @@ static ud_time patience(const struct ud_op *op)
 {
     const struct ud_collective *collective = ud_collective_of(op);
     ud_time wait = op->reruns ? collective->min_patience / 4 + 1 : collective->min_patience;
+    if (ud_is_direct(op->course.pattern) && !ud_is_root(op)) /* the root serves all in turn */
+        wait += collective->min_patience * op->lane->team->roster->size / RANKS_A_PATIENCE;
     for (int i = 0; i < op->retries && wait < collective->max_patience; i++)
         wait += (wait + 1) / 2;
     return wait;

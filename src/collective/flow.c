@@ -1,7 +1,6 @@
 /* An operation's run in one view: an opening barrier if one is needed, the slices, and a closing
  * barrier if it is committed. A slice begins once the readers have taken the one UD_DEPTH before
  * it, which bounds the messages that are kept. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "src/collective/op.h"
@@ -185,20 +184,12 @@ int ud_on_part(struct ud_op *op, const struct ud_frame *frame)
     return state == UD_OK ? proceed(op) : state;
 }
 
-static int by_process(const void *process, const void *partner)
-{
-    uint32_t a = *(const uint32_t *)process;
-    uint32_t b = ((const struct ud_partner *)partner)->process;
-    return (a > b) - (a < b);
-}
-
 int ud_on_taken(struct ud_op *op, const struct ud_header *header)
 {
     if (op->phase != UD_MOVING || header->view != op->view || !op->taken)
         return UD_GOING;
     const struct ud_partner *readers = op->script->readers;
-    const struct ud_partner *reader =
-        bsearch(&header->sender, readers, op->script->reader_count, sizeof *readers, by_process);
+    const struct ud_partner *reader = ud_find_reader(op->script, header->sender);
     if (!reader || header->slice <= op->taken[reader - readers])
         return UD_GOING;
     op->taken[reader - readers] = header->slice;

@@ -14,11 +14,6 @@ enum { CHECKPOINT_WEIGHT = 1024, ROOTED_WEIGHT = CHECKPOINT_WEIGHT / 16 };
  * it keeps for a slow peer. */
 enum { MOST_LEAD = 24 };
 
-static bool is_rooted(enum ud_operation operation)
-{
-    return operation == UD_REDUCE || operation >= UD_GATHER;
-}
-
 void ud_lane_open(struct ud_lane *lane, struct ud_collective *collective, struct ud_team *team,
                   struct ud_key key)
 {
@@ -239,6 +234,7 @@ static inline void start(struct ud_lane *lane, const struct ud_task *task,
     *receipt =
         (struct ud_receipt){.op = op, .expected = (uint32_t)ud_min(task->size, op->course.slice)};
     op->receipt = receipt;
+    op->signature ^= ud_mark_of_call(lane);
     lane->pending++;
     int state = recipe                ? ud_begin_plain(op, recipe)
                 : refused == UD_GOING ? ud_begin_op(op)
@@ -248,7 +244,7 @@ static inline void start(struct ud_lane *lane, const struct ud_task *task,
     bool has_ended = ud_conclude(op, state);
     stabilize(lane, lane->settled); /* only now, while the first messages are on their way */
 
-    lane->since_checkpoint += is_rooted(task->operation) ? ROOTED_WEIGHT : 1;
+    lane->since_checkpoint += ud_has_root(task->operation) ? ROOTED_WEIGHT : 1;
     bool is_checkpoint_due = lane->since_checkpoint >= CHECKPOINT_WEIGHT;
     if (is_checkpoint_due) {
         lane->since_checkpoint = 0;
@@ -279,6 +275,7 @@ static void start_pair(struct ud_lane *lane, const struct ud_task *task, struct 
 
 void ud_lane_start(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt)
 {
+    lane->calls += !task->half;
     if (ud_is_paired(lane, task->operation, task->uneven) && !task->half)
         start_pair(lane, task, receipt);
     else
@@ -288,6 +285,7 @@ void ud_lane_start(struct ud_lane *lane, const struct ud_task *task, struct ud_r
 void ud_lane_refuse(struct ud_lane *lane, enum ud_operation operation, bool uneven)
 {
     struct ud_receipt receipt;
+    lane->calls++;
     for (int i = 0; i <= ud_is_paired(lane, operation, uneven); i++)
         start(lane, &(struct ud_task){.operation = operation, .root = UD_NOBODY}, &receipt,
               UD_TRUNCATED);
@@ -299,18 +297,28 @@ void ud_lane_close(struct ud_lane *lane)
     ud_update_lane(lane, NULL);
 }
 
-/* The most that one run keeps in the pool: for each slice under way, its work area and a message
- * for each send. A block can be twice as large as what it holds. */
+/* The most that one run keeps in the pool: for each slice under way, its work area, the messages
+ * that it sends, and those that come early. A mate's long messages stay with the mate. A block can
+ * be twice as large as what it holds. */
 static size_t memory_for_run(struct ud_op *op)
 {
+    const struct ud_collective *collective = ud_collective_of(op);
     const struct ud_script *script = op->script;
     size_t bytes = (size_t)script->work_count * op->course.slice;
     op->phase = UD_MOVING;
     for (const struct ud_step *step = script->steps; step < script->steps + script->step_count;
-         step++)
-        bytes += sizeof(struct ud_early) + ud_step_length(op, step, 0);
+         step++) {
+        bool is_copied = step->action == UD_SEND
+                             ? step->from != UD_LAST_SENT
+                             : step->action >= UD_TAKE && step->peer != UD_NOBODY &&
+                                   !collective->host->is_mate(collective, step->peer);
+        uint32_t length = ud_step_length(op, step, 0);
+        bytes += sizeof(struct ud_early) +
+                 (is_copied ? length : ud_min(length, collective->inline_limit));
+    }
+    size_t copies = op->course.committed ? 0 : 2; /* of the result, and of the input */
     return 2 * (sizeof *op + ud_min(op->slices, UD_DEPTH) * bytes +
-                2 * ud_min(op->result_size, UD_MAX_CHUNK));
+                copies * ud_min(op->result_size, UD_MAX_CHUNK));
 }
 
 static bool prepare(struct ud_lane *lane, const struct ud_task *task, size_t more_bytes)

@@ -38,9 +38,10 @@ enum {
 enum { UD_FAR_BEHIND = UINT8_MAX };
 enum { UD_GOES_ON_BIT = 1 }; /* of a signature */
 
-/* What a rank has sent, for as long as a peer may ask for it again. A block of the pool. */
+/* What a rank has sent, for as long as a peer may ask for it again. */
 struct ud_message {
     struct ud_message *next;
+    struct ud_pool *pool;   /* of which it is a block */
     struct ud_chunk *chunk; /* NULL: the bytes follow */
     uint32_t slice, length;
     uint32_t to; /* UD_NOBODY: several */
@@ -48,6 +49,8 @@ struct ud_message {
     uint8_t flags;
     _Alignas(16) char bytes[];
 };
+_Static_assert(sizeof(struct ud_pool_block) + sizeof(struct ud_message) == UD_BLOCK_PREFIX,
+               "a mate finds the seal at this distance before the bytes");
 
 /* A slice that is under way. */
 struct ud_cursor {
@@ -163,6 +166,13 @@ static inline uint32_t ud_slices_in(const struct ud_op *op, uint64_t size)
     return size <= op->course.slice ? 1 : (uint32_t)((size - 1) / op->course.slice + 1);
 }
 
+/* Ranks that have made different calls may go on to number their operations differently. With the
+ * count of calls in each signature, no two different calls are ever taken for one. */
+static inline uint16_t ud_mark_of_call(const struct ud_lane *lane)
+{
+    return (uint16_t)(lane->calls << 1);
+}
+
 /* areas.c */
 uint32_t ud_step_length(const struct ud_op *op, const struct ud_step *step, uint32_t slice);
 /* For the dense areas of a reduction. */
@@ -244,7 +254,10 @@ void ud_post_message(const struct ud_op *op, uint32_t to, const struct ud_messag
 void ud_post_outcome(const struct ud_op *op, uint32_t to);
 void ud_post_want(const struct ud_op *op, uint32_t slice);
 void ud_release_messages(struct ud_collective *collective, struct ud_message **list);
-void ud_note_loss(struct ud_op *op, uint32_t slice);
+/* The first slice whose message is lost, or UD_NOBODY. */
+uint32_t ud_first_loss(const struct ud_op *op);
+/* Whether the message that the slice waits for is lost. */
+void ud_note_loss(struct ud_op *op, uint32_t slice, bool is_lost);
 void ud_note_op_progress(struct ud_op *op);
 
 /* These return what has become of the operation: a fault, or UD_GOING. UD_OK means that a slice or
@@ -288,7 +301,8 @@ void ud_forget_scripts(struct ud_team *team);
 static inline bool ud_is_plain_task(const struct ud_task *task)
 {
     return !task->input.layout && !task->output.layout && !task->slots && !task->half &&
-           !task->parting && (task->combine || task->operation >= UD_ALLGATHER || !task->size);
+           !task->parting &&
+           (task->combine || task->operation >= UD_ALLGATHER || task->operation == UD_BARRIER);
 }
 
 /* With the size, this is all that the choices for a plain task depend on. */

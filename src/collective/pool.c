@@ -43,14 +43,14 @@ static bool add_slab(struct ud_pool *pool, size_t least)
 struct ud_pool_block *ud_pool_cut(struct ud_pool *pool, size_t size_class)
 {
     size_t size = block_size(size_class);
-    return (size_t)(pool->end - pool->next) >= size || add_slab(pool, size) ? cut(pool, size_class)
-                                                                            : NULL;
+    bool fits = (size_t)(pool->end - pool->next) >= size;
+    return fits || (pool->grows && add_slab(pool, size)) ? cut(pool, size_class) : NULL;
 }
 
 bool ud_pool_promise(struct ud_pool *pool, size_t bytes)
 {
     size_t wanted = pool->promised + bytes;
-    if (wanted > pool->owned && !add_slab(pool, wanted))
+    if (wanted > pool->owned && !add_slab(pool, ud_max(bytes, wanted - pool->owned)))
         return false;
     pool->promised = wanted;
     return true;

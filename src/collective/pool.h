@@ -1,4 +1,4 @@
-/* Private memory for operations and their messages: blocks in powers of two, cut from slabs that
+/* Memory for operations and their messages: blocks in powers of two, cut from slabs that
  * are reserved ahead and touched on first use. Blocks are reused but never returned, so a
  * transport may look at a block's seal at any later time. */
 #ifndef UNDYING_COLLECTIVE_POOL_H
@@ -16,14 +16,21 @@ struct ud_pool_block {
     };
 };
 
-/* Starts zeroed. */
+/* Starts zeroed but for `grows`. */
 struct ud_pool {
     struct ud_pool_block *free[UD_POOL_CLASSES];
     char *next, *end; /* what is left of the latest slab */
     void *slabs;
     size_t owned, promised; /* bytes */
     size_t taken;           /* blocks */
+    bool grows;             /* by slabs of its own */
 };
+
+/* A pool of the caller's memory, which is aligned to a cache line. */
+static inline struct ud_pool ud_fixed_pool(char *memory, size_t size)
+{
+    return (struct ud_pool){.next = memory, .end = memory + size};
+}
 
 /* A class holds a power of two and this much more, for the structure in front of a message. */
 enum { UD_POOL_SPARE = 112 };
@@ -59,6 +66,7 @@ static inline void ud_pool_give(struct ud_pool *pool, void *memory)
     atomic_store_explicit(&block->seal,
                           atomic_load_explicit(&block->seal, memory_order_relaxed) + 1,
                           memory_order_relaxed);
+    atomic_thread_fence(memory_order_release); /* whoever sees new bytes sees the new seal */
     block->next = pool->free[size_class];
     pool->free[size_class] = block;
     pool->taken--;

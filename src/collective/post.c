@@ -20,8 +20,8 @@ void ud_post_signal(struct ud_collective *collective, uint32_t to, struct ud_hea
     post(collective, to, &(struct ud_frame){.header = header});
 }
 
-/* A mate cannot read the pool. It gets a copy in a spare chunk of the store, which may be reused
- * before it has been read; the mate then asks again. */
+/* A mate cannot read the private pool. It gets a copy in a spare chunk of the store, which may be
+ * reused before it has been read; the mate then asks again. */
 static inline void post_from_pool(struct ud_collective *collective, uint32_t to,
                                   struct ud_frame *frame)
 {
@@ -35,31 +35,37 @@ static inline void post_from_pool(struct ud_collective *collective, uint32_t to,
     post(collective, to, frame);
 }
 
-/* The store spares a copy: a mate reads from it, and the link sends from it. But the largest chunks
- * are few, and a lane that falls idle keeps its last messages, so they go only to those that a
- * commit or a UD_TAKEN soon releases. */
-static bool belongs_in_store(const struct ud_op *op, uint32_t to, uint32_t length)
+/* The store spares a copy: a mate reads from it, and the link sends from it. But its chunks are
+ * few, and a lane that falls idle keeps its last messages, so they go only to those that a commit
+ * or a UD_TAKEN soon releases. */
+static bool belongs_in_store(const struct ud_op *op, uint32_t length)
 {
     const struct ud_collective *collective = ud_collective_of(op);
-    bool is_brief = op->course.committed || (ud_is_direct(op->course.pattern) && op->taken);
-    return !collective->weightless &&
-           (is_brief || (length <= UD_SMALL_PART && is_near(collective, to))) &&
+    return (op->course.committed || (ud_is_direct(op->course.pattern) && op->taken)) &&
            ud_store_can_keep(collective->store, &collective->shelf, ud_class_of(length));
 }
 
 struct ud_message *ud_new_message(struct ud_op *op, uint32_t to, uint32_t length)
 {
     struct ud_collective *collective = ud_collective_of(op);
-    bool in_store = length > collective->inline_limit && belongs_in_store(op, to, length);
-    struct ud_message *message = ud_pool_take(
-        &collective->pool, sizeof *message + (in_store || collective->weightless ? 0 : length));
-    if (!message)
-        return NULL;
+    uint32_t bytes = collective->weightless ? 0 : length;
+    bool is_long = bytes > collective->inline_limit;
+    struct ud_pool *pool = &collective->shown;
+    struct ud_message *message =
+        is_long && is_near(collective, to) ? ud_pool_take(pool, sizeof *message + bytes) : NULL;
+    bool is_shown = message;
+    bool in_store = is_long && !is_shown && belongs_in_store(op, length);
+    if (!is_shown) {
+        pool = &collective->pool;
+        if (!(message = ud_pool_take(pool, sizeof *message + (in_store ? 0 : bytes))))
+            return NULL;
+    }
+    message->pool = pool;
     message->chunk =
         in_store ? ud_store_take(collective->store, &collective->shelf, length, true) : NULL;
     message->length = length;
     message->to = to == UD_NODE_MATES ? UD_NOBODY : to;
-    message->flags = in_store ? UD_KEPT : 0;
+    message->flags = is_shown || in_store ? UD_KEPT : 0;
     return message;
 }
 
@@ -70,7 +76,7 @@ void ud_post_message(const struct ud_op *op, uint32_t to, const struct ud_messag
                                             : ud_pool_payload(message, message->bytes)};
     frame.header.flags = message->flags;
     frame.header.length = message->length;
-    (message->chunk ? post : post_from_pool)(ud_collective_of(op), to, &frame);
+    (message->flags & UD_KEPT ? post : post_from_pool)(ud_collective_of(op), to, &frame);
 }
 
 void ud_release_messages(struct ud_collective *collective, struct ud_message **list)
@@ -79,7 +85,7 @@ void ud_release_messages(struct ud_collective *collective, struct ud_message **l
         next = message->next;
         if (message->chunk)
             ud_store_release(collective->store, message->chunk);
-        ud_pool_give(&collective->pool, message);
+        ud_pool_give(message->pool, message);
     }
     *list = NULL;
 }
@@ -106,9 +112,20 @@ void ud_post_want(const struct ud_op *op, uint32_t slice)
     ud_post_signal(ud_collective_of(op), cursor->step->peer, want);
 }
 
-void ud_note_loss(struct ud_op *op, uint32_t slice)
+uint32_t ud_first_loss(const struct ud_op *op)
 {
-    op->cursors[slice % UD_DEPTH].lost = true;
+    for (uint32_t slice = op->complete; slice < (op->phase == UD_MOVING ? op->begun : 1); slice++)
+        if (op->cursors[slice % UD_DEPTH].lost)
+            return slice;
+    return UD_NOBODY;
+}
+
+void ud_note_loss(struct ud_op *op, uint32_t slice, bool is_lost)
+{
+    op->cursors[slice % UD_DEPTH].lost = is_lost;
+    uint32_t first = ud_first_loss(op);
+    if (first == UD_NOBODY || first < slice)
+        return;
     if (!op->is_loser)
         TAILQ_INSERT_TAIL(&ud_collective_of(op)->losers, op, in_losers);
     op->is_loser = true;

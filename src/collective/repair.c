@@ -2,7 +2,8 @@
  * rank that is only slow. */
 #include "src/collective/op.h"
 
-/* More answers at once would overwrite each other in the store before they are read. */
+/* More answers at once would overwrite each other in the store before they are read. For the same
+ * reason an operation asks for one lost message at a time. */
 enum { MOST_ASKING = 8 };
 
 static bool is_waiting(const struct ud_op *op, uint32_t slice)
@@ -36,10 +37,9 @@ void ud_ask_for_losses(struct ud_collective *collective)
         op->is_loser = false;
         collective->asking += !op->is_asking;
         op->is_asking = true;
-        for (uint32_t slice = op->complete; slice < (op->phase == UD_MOVING ? op->begun : 1);
-             slice++)
-            if (op->cursors[slice % UD_DEPTH].lost && is_waiting(op, slice))
-                ud_post_want(op, slice);
+        uint32_t slice = ud_first_loss(op);
+        if (slice != UD_NOBODY && is_waiting(op, slice))
+            ud_post_want(op, slice);
     }
 }
 
@@ -116,7 +116,7 @@ void ud_answer_without_op(struct ud_collective *collective, const struct ud_lane
 {
     bool is_past = lane && (int32_t)(header->number - lane->stable) < 0;
     bool will_never_start = collective->finalizing && header->request != UD_RESCUE_LANE &&
-                            !(header->flags & UD_PARTING);
+                            header->request != UD_FINALE_LANE && !(header->flags & UD_PARTING);
     if (lane && (lane->fault == UD_EVICTED || lane->fault == UD_REVOKED))
         return; /* the asker learns of the cause by itself */
     if (lane && lane->fault) {

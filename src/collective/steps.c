@@ -115,11 +115,10 @@ int ud_take_message(struct ud_op *op, uint32_t slice, const struct ud_frame *fra
     int state =
         apply(op, cursor->step, slice, &frame->payload, header->length, header->flags & UD_KEPT);
     ud_note_op_progress(op);
-    cursor->lost = false;
-    if (state == BROKEN) {
-        ud_note_loss(op, slice);
+    if (state == BROKEN || cursor->lost)
+        ud_note_loss(op, slice, state == BROKEN);
+    if (state == BROKEN)
         return UD_GOING;
-    }
     op->behind = (uint8_t)ud_max(op->behind, header->behind);
     cursor->step += state == UD_OK;
     return state;

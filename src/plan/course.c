@@ -5,6 +5,7 @@ enum {
     /* Between cores, a message of this size fits the first-level cache and hides its own latency.
      */
     NODE_MESSAGE = 32 * 1024,
+    NODE_SLICE = 16 * NODE_MESSAGE,        /* more would not fit the memory that mates can read */
     LINK_MESSAGE = UD_LARGEST_MESSAGE / 4, /* the least that hides a network's overhead */
     /* From here on, splitting saves more in bytes than it costs in messages. */
     NODE_SPLIT = 8 * 1024,
@@ -60,7 +61,7 @@ static struct ud_course reduction(const struct ud_problem *problem)
         uint64_t sharers = !splits ? 1 : problem->nodes > 1 ? problem->nodes : problem->ranks;
         slice = problem->nodes > 1
                     ? clamp(size / 4, LINK_MESSAGE * sharers, ud_max(2 * sharers, 4) * LINK_MESSAGE)
-                    : NODE_MESSAGE * sharers;
+                    : ud_min(NODE_MESSAGE * sharers, NODE_SLICE);
         slice = ud_min(slice, most);
         slice = ud_max(ud_min(slice, size) / problem->element, 1) * problem->element;
     }
@@ -76,7 +77,7 @@ static struct ud_course reduction(const struct ud_problem *problem)
 static uint32_t slice_of_each(const struct ud_problem *problem, uint32_t least)
 {
     uint32_t most = problem->nodes > 1 ? UD_LARGEST_MESSAGE / 2 : NODE_MESSAGE;
-    uint64_t all = ALL_SLICES * scale_of(problem);
+    uint64_t all = problem->nodes > 1 ? ALL_SLICES * scale_of(problem) : NODE_SLICE;
     return problem->ranks <= all / most ? most : (uint32_t)ud_max(all / problem->ranks, least);
 }
 

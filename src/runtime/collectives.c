@@ -57,6 +57,7 @@ bool ud_collectives_open(struct ud_runtime *runtime, uint64_t window, bool some_
     collectives->collective =
         (struct ud_collective){.host = &collectives->host,
                                .store = &runtime->broadcasts.engine.store,
+                               .shown = ud_window_pool(runtime),
                                .self = runtime->self,
                                .inline_limit = UD_SHM_INLINE,
                                .early_limit = window + UD_MOST_UNDER_WAY,

@@ -39,7 +39,7 @@ struct ud_lane *ud_open_lane(struct ud_runtime *runtime, struct ud_comm *comm, u
 
 /* For the lanes that a communicator has at most once. */
 static inline struct ud_lane *ud_lane_of(struct ud_runtime *runtime, struct ud_comm *comm,
-                                         enum ud_lane_number number)
+                                         uint32_t number)
 {
     struct ud_lane **lane = &comm->own_lanes[number];
     return *lane ? *lane : (*lane = ud_open_lane(runtime, comm, number));

@@ -5,13 +5,14 @@
 #include <sys/queue.h>
 
 #include "src/base/map.h"
+#include "src/collective/collective.h"
 #include "src/runtime/group.h"
 #include "src/runtime/tally.h"
 
 #pragma GCC visibility push(hidden)
 
 /* A communicator's lanes. Those of persistent requests follow, in the order of their making. */
-enum ud_lane_number { UD_ONE_SHOT_LANE, UD_AGREEMENT_LANE, UD_FINALE_LANE, UD_FIRST_REQUEST_LANE };
+enum { UD_ONE_SHOT_LANE, UD_AGREEMENT_LANE, UD_FIRST_REQUEST_LANE = UD_FINALE_LANE + 1 };
 enum { UD_REQUEST_LANES = 1 << 30 };
 
 struct ud_comm {

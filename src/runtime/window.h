@@ -1,7 +1,9 @@
-/* The memory behind the engine's store. All is reserved at set-up, and touched on first use. */
+/* The memory that mates can read: the engine's store, and a pool for the other collectives. All is
+ * reserved at set-up, and touched on first use. */
 #ifndef UNDYING_RUNTIME_WINDOW_H
 #define UNDYING_RUNTIME_WINDOW_H
 
+#include "src/collective/pool.h"
 #include "src/engine/store.h"
 
 #pragma GCC visibility push(hidden)
@@ -21,6 +23,8 @@ size_t ud_window_size(uint64_t nominal);
 /* The blocks lie in the runtime's shared memory, if it has any. False if out of memory. */
 bool ud_window_open(struct ud_runtime *runtime);
 void ud_window_close(struct ud_window *window);
+
+struct ud_pool ud_window_pool(const struct ud_runtime *runtime);
 
 /* The store's `grow`. */
 struct ud_chunk *ud_window_grow(struct ud_store *store, uint32_t size);

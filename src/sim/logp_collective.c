@@ -287,7 +287,7 @@ static void schedule_deaths(struct simulation *sim)
 
 static struct ud_task task_of(const struct ud_study *study)
 {
-    bool is_rooted = study->operation == UD_REDUCE || study->operation >= UD_GATHER;
+    bool is_rooted = ud_has_root(study->operation);
     return (struct ud_task){.operation = study->operation,
                             .goes_on = study->goes_on,
                             .uneven = study->uneven,

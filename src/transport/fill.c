@@ -18,6 +18,7 @@ enum { COPIES_PER_TRIAL = 64, COPIES_PER_DOUBT = 4, CONVICTION = 2 };
 static void copy_past_caches(char *to, const char *from, size_t length)
 {
 #ifdef __SSE2__
+    _mm_sfence(); /* these stores could otherwise overtake that of the block's new seal */
     size_t head = -(uintptr_t)to % LINE;
     memcpy(to, from, head);
     size_t at = head;

@@ -13,9 +13,6 @@
 /* The processes of a node are its "mates", numbered from 0. */
 enum { UD_ALL_MATES = UINT16_MAX, UD_NO_MATE = UINT16_MAX - 1, UD_MAX_MATES = UINT16_MAX - 2 };
 
-/* A block in the window is a seal on a cache line of its own, then the bytes. */
-enum { UD_BLOCK_PREFIX = 64 };
-
 /* The bytes of a ring, and of the largest payload that is copied into it. */
 enum { UD_SHM_RING = 1 << 20, UD_SHM_INLINE = 2048 };
 

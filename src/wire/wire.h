@@ -111,6 +111,9 @@ struct ud_header {
 };
 _Static_assert(sizeof(struct ud_header) == 40, "a header and 16 bytes fill one cache line's slot");
 
+/* A block that mates can read is a cache line that begins with its seal, then the bytes. */
+enum { UD_BLOCK_PREFIX = 64 };
+
 /* Bytes that their owner may reuse at any time, after changing the seal. A reader copies first and
  * checks afterwards. */
 struct ud_payload {

@@ -16,6 +16,7 @@ static void draw_machine(struct ud_trial *trial, uint64_t *dice)
     }
     trial->network = (struct ud_network){ONE_OF(dice, 0, 2000, 20000), 1000, 1000, 10U << 28};
     trial->store_capacity = (uint16_t)ONE_OF(dice, 4, 8, 64);
+    trial->shown_size = ONE_OF(dice, 0, 1024, UD_TRIAL_SHOWN);
     trial->early_limit = ONE_OF(dice, 0, 256, 1 << 20, 1 << 20);
     trial->drains = ud_chance(dice, 50);
 }

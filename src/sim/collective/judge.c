@@ -45,7 +45,7 @@ ud_kernel *ud_trial_kernel(const struct ud_trial_call *call)
 
 static bool is_rooted(const struct ud_trial_call *call)
 {
-    return call->operation == UD_REDUCE || call->operation >= UD_GATHER;
+    return ud_has_root(call->operation);
 }
 
 static bool is_root(const struct ud_player *player, const struct ud_trial_call *call)

@@ -87,14 +87,16 @@ void ud_player_begin(struct ud_player *player)
     ud_store_init(&player->store, UD_MIN_WINDOW, grow);
     for (int i = 0; i < UD_CLASSES; i++)
         ud_store_limit(&player->store, i, trial->store_capacity);
-    player->collective = (struct ud_collective){.host = &host,
-                                                .store = &player->store,
-                                                .self = trial->processes[player->rank],
-                                                .inline_limit = 8,
-                                                .early_limit = trial->early_limit,
-                                                .min_patience = 1500,
-                                                .max_patience = UD_TRIAL_PATIENCE,
-                                                .miniature = UD_TRIAL_MINIATURE};
+    player->collective =
+        (struct ud_collective){.host = &host,
+                               .store = &player->store,
+                               .shown = ud_fixed_pool(player->shown, trial->shown_size),
+                               .self = trial->processes[player->rank],
+                               .inline_limit = 8,
+                               .early_limit = trial->early_limit,
+                               .min_patience = 1500,
+                               .max_patience = UD_TRIAL_PATIENCE,
+                               .miniature = UD_TRIAL_MINIATURE};
     ud_collective_open(&player->collective);
     ud_player_join(player);
     player->roster = new_roster(player);
@@ -241,9 +243,9 @@ void ud_player_end(struct ud_player *player)
 {
     struct ud_collective *collective = &player->collective;
     ud_collective_close(collective);
-    if (collective->pool.taken || collective->asking || !TAILQ_EMPTY(&collective->running))
-        ud_accuse(player, "still holds %zu blocks or an operation after closing",
-                  collective->pool.taken);
+    size_t taken = collective->pool.taken + collective->shown.taken;
+    if (taken || collective->asking || !TAILQ_EMPTY(&collective->running))
+        ud_accuse(player, "still holds %zu blocks or an operation after closing", taken);
     for (size_t i = 0; i < player->chunks.count; i++) {
         if (player->chunks.items[i]->shelf)
             ud_accuse(player, "still holds a chunk after closing");

@@ -36,6 +36,7 @@ struct ud_player {
     ud_time asleep_until, alarm;
 
     struct ud_store store;
+    _Alignas(16) char shown[UD_TRIAL_SHOWN];
     UD_ARRAY(struct ud_chunk *) chunks;
     struct ud_team team;
     struct ud_roster *roster;

@@ -12,7 +12,7 @@
 
 #include "src/collective/collective.h"
 
-enum { UD_TRIAL_RANKS = 24, UD_TRIAL_LANES = 3, UD_TRIAL_CALLS = 80 };
+enum { UD_TRIAL_RANKS = 24, UD_TRIAL_LANES = 3, UD_TRIAL_CALLS = 80, UD_TRIAL_SHOWN = 16384 };
 
 enum ud_trial_operator {
     UD_TRIAL_SUM,
@@ -30,6 +30,7 @@ struct ud_trial {
     uint32_t processes[UD_TRIAL_RANKS];     /* by rank */
     struct ud_place places[UD_TRIAL_RANKS]; /* by process */
     struct ud_network network;
+    uint32_t shown_size;     /* bytes */
     uint16_t store_capacity; /* chunks a class */
     uint32_t early_limit;
     bool drains; /* ranks wait for their lanes to close before the finale */
