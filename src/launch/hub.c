@@ -21,9 +21,8 @@ struct ud_peer *ud_hub_add(struct ud_hub *hub, int socket)
     peer->socket = socket;
     peer->remote = ud_is_remote(socket);
     peer->trusted = true;
-    /* Long enough that the job outlasts a hiccup of the network that launchers use. */
     if (peer->remote)
-        ud_limit_silence(socket, 900 * UD_SECOND);
+        ud_limit_silence(socket, hub->silence_limit ? hub->silence_limit : UD_LONG_SILENCE);
     return peer;
 }
 
@@ -172,6 +171,7 @@ bool ud_hub_wait(struct ud_hub *hub, struct pollfd *others, size_t count, ud_tim
 
 void ud_hub_limit_silence(struct ud_hub *hub, ud_time limit)
 {
+    hub->silence_limit = limit;
     for (size_t i = 0; i < hub->peers.count; i++)
         if (hub->peers.items[i]->remote)
             ud_limit_silence(hub->peers.items[i]->socket, limit);

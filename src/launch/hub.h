@@ -7,6 +7,9 @@
 #include "src/launch/message.h"
 #include "src/launch/words.h"
 
+/* The usual limit. A job should outlast a hiccup of the network that launchers use. */
+#define UD_LONG_SILENCE (900 * UD_SECOND)
+
 struct ud_peer {
     int socket;
     bool remote;
@@ -23,6 +26,7 @@ struct ud_hub {
     void (*heard)(struct ud_hub *hub, struct ud_peer *peer, const struct ud_message *message);
     void (*lost)(struct ud_hub *hub, struct ud_peer *peer);
 
+    ud_time silence_limit; /* 0: the usual one */
     UD_ARRAY(int) listeners;
     UD_ARRAY(struct ud_peer *) peers;
     UD_ARRAY(struct pollfd) polled;

@@ -100,7 +100,7 @@ bool ud_is_inside_launcher(void)
     /* A shell that srun has started is a place to launch jobs from. */
     struct ud_launched task = ud_own_task();
     if (task.launcher == UD_SRUN)
-        return task.ranks > 1 && !getenv("SLURM_PTY_PORT") && !getenv("SLURM_INTERACTIVE");
+        return task.ranks > 1 && !getenv("SLURM_PTY_PORT");
     return task.launcher != UD_NO_LAUNCHER;
 }
 

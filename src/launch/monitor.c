@@ -108,6 +108,16 @@ static void tell_of_events(struct monitor *self)
     }
 }
 
+/* Between MPI_Init and MPI_Finalize the ranks evict a silent host themselves. */
+static void watch_for_silence(struct monitor *self)
+{
+    ud_time limit = ud_max(self->attempt->silence_limit, GRACE);
+    if (self->tally.running == self->tally.fates.count && !self->tally.finale_over)
+        limit = ud_max(limit, UD_LONG_SILENCE);
+    if (limit != self->hub.silence_limit)
+        ud_hub_limit_silence(&self->hub, limit);
+}
+
 static void act_on_tally(struct monitor *self)
 {
     const struct ud_tally *tally = &self->tally;
@@ -120,8 +130,8 @@ static void act_on_tally(struct monitor *self)
     if (tally->finale_over && !self->finale_told) {
         self->finale_told = true;
         order_all(self, UD_FINALE_OVER, 0);
-        ud_hub_limit_silence(&self->hub, ud_max(self->attempt->silence_limit, GRACE));
     }
+    watch_for_silence(self);
     if (!tally->joined)
         return;
     if (tally->closed == tally->fates.count && !self->all_ended) {
@@ -220,8 +230,7 @@ static void watch(struct monitor *self)
         act_on_tally(self);
     }
     /* A relay may be about to say that only its supervisors are gone, and not its host. */
-    for (ud_time end = ud_now() + GRACE;
-         self->tally.closed < self->tally.joined && ud_now() < end;)
+    for (ud_time end = ud_now() + GRACE; self->tally.closed < self->tally.joined && ud_now() < end;)
         ud_hub_wait(&self->hub, NULL, 0, end);
     take_signals(self);
     ud_tally_close(&self->tally, ud_now());

@@ -18,8 +18,10 @@ void ud_pmi_intercept(struct ud_pmi *pmi)
 {
     *pmi = (struct ud_pmi){.launcher = -1, .rank = -1, .inherited = -1};
     int file = (int)ud_variable_number("PMI_FD", UD_NOBODY);
-    if ((pmi->launcher = fcntl(file, F_DUPFD_CLOEXEC, 0)) < 0)
+    if ((pmi->launcher = fcntl(file, F_DUPFD_CLOEXEC, 0)) < 0) {
+        unsetenv("PMI_FD"); /* it may be left over from a shell that srun has started */
         return;
+    }
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) || dup2(pair[1], file) < 0)
         err(EXIT_FAILURE, "cannot make a socket for the rank");

@@ -14,7 +14,8 @@ struct ud_pmi {
     int abort_status;
 };
 
-/* Takes the launcher's socket, if there is one, and leaves another for the rank as PMI_FD. */
+/* Takes the launcher's socket, if there is one, and leaves another for the rank as PMI_FD. Call it
+ * before opening any file. */
 void ud_pmi_intercept(struct ud_pmi *pmi);
 
 /* Call each when that socket is readable. */

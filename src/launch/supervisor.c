@@ -289,12 +289,12 @@ void ud_supervise(const struct ud_supervision *supervision)
         .kill_at = UD_NEVER,
         .check_at = UD_NEVER,
     };
+    ud_pmi_intercept(&self.pmi);
     sigset_t all;
     sigset_t usual;
     sigfillset(&all);
     int signals = ud_take_signals(&all, &usual);
     self.monitor = ud_hub_add(&self.hub, ud_reach_monitor(&supervision->monitor));
-    ud_pmi_intercept(&self.pmi);
     introduce(&self);
 
     if (self.job_ending) {
