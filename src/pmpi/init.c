@@ -12,7 +12,7 @@ static int promised_level = -1; /* what the application is told, if the MPI give
 static int start(int error)
 {
     ud_library.interposed = true;
-    ud_library.mpi_has_ulfm = !error && !getenv(UD_RECORD_VARIABLE) && ud_mpi_tolerates_deaths();
+    ud_library.mpi_has_ulfm = !error && !ud_library.record && ud_mpi_tolerates_deaths();
     if (!error && ud_start_job(MPI_COMM_WORLD)) {
         PMPI_Finalize();
         exit(EXIT_FAILURE);

@@ -148,6 +148,15 @@ Test(run, does_not_spend_time_on_loading_the_mpi)
     expect_that(result, occurrences(result, "libc.so") && !occurrences(result, "libmpi"));
 }
 
+Test(run, works_with_open_mpis_own_ulfm_on)
+{
+    if (!is_open_mpi)
+        cr_skip_test("only Open MPI has one");
+    const struct result *result =
+        run(3, "-x OMPI_MCA_mpi_ft_enable=1", RANKS "ending first=kill then=list");
+    expect_that(result, result->status == 0 && occurrences(result, "has finished") == 2);
+}
+
 Test(kill, takes_the_ranks_that_it_names_or_draws)
 {
     const struct result *result =
