@@ -1,4 +1,4 @@
-/* A plain MPI program that knows nothing of Undying. tools/demo.sh runs it with dead ranks. */
+/* A plain MPI program that knows nothing of Undying. Try it with DYING_LIST=1,2. */
 #include <mpi.h>
 #include <stdio.h>
 
