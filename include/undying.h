@@ -1,16 +1,19 @@
-/* Undying: MPI broadcasts that are fast and survive dead ranks.
+/* Undying: MPI collectives that are fast and survive dead ranks.
  *
  * The calls take MPI's arguments in MPI's order and return MPI error codes. An error first goes to
  * the communicator's error handler, so set MPI_ERRORS_RETURN to see it. Beyond the classes that MPI
- * specifies for bad arguments, a broadcast can end with:
+ * specifies for bad arguments, a collective can end with:
  *
- *   UNDYING_ERR_PROC_FAILED  the root died before the whole payload came, or this rank was evicted
- *   MPI_ERR_TRUNCATE         the root sent more than this rank expects. Or the ranks' amounts chose
- *                            different trees, which may fail that root's later broadcasts too
- *   MPI_ERR_INFO_VALUE       the ranks made a request with different undying_* info keys
+ *   UNDYING_ERR_PROC_FAILED  the result needs a rank that has died, or this rank was evicted
+ *   UNDYING_ERR_REVOKED      the communicator has been revoked
+ *   MPI_ERR_TRUNCATE         the ranks' calls differ in their amounts, roots or operations
+ *   MPI_ERR_INFO_VALUE       the ranks have different undying_* info keys
+ *   MPI_ERR_OTHER            another rank's init was refused, or it finalized without the call
  *   MPI_ERR_NO_MEM
  *
- * The death of any other rank is no error: while the root lives, every live rank gets its bytes.
+ * While the root of a broadcast or scatter lives, every live rank gets its bytes. A barrier,
+ * reduction or gather that lacks a dead rank's part fails, unless undying_on_death is `continue`.
+ * Whoever dies, a broadcast, barrier, allreduce or allgather ends alike on all survivors.
  *
  * The first call on a communicator is collective and may block; later ones are local. MPI_Finalize
  * shuts the library down. The calls are as thread-safe as the level that MPI was started with. */
@@ -23,15 +26,13 @@
 extern "C" {
 #endif
 
-#define UNDYING_VERSION "0.2.0"
+#define UNDYING_VERSION "0.3.0"
 
 #if defined(MPI_ERR_PROC_FAILED)
 #define UNDYING_ERR_PROC_FAILED MPI_ERR_PROC_FAILED
 #define UNDYING_ERR_PROC_FAILED_PENDING MPI_ERR_PROC_FAILED_PENDING
 #define UNDYING_ERR_REVOKED MPI_ERR_REVOKED
 #elif defined(MPIX_ERR_PROC_FAILED)
-#define UNDYING_ERR_PROC_FAILED_PENDING (MPIX_ERR_PROC_FAILED_PENDING)
-#define UNDYING_ERR_REVOKED (MPIX_ERR_REVOKED)
 #define UNDYING_ERR_PROC_FAILED (MPIX_ERR_PROC_FAILED)
 #define UNDYING_ERR_PROC_FAILED_PENDING (MPIX_ERR_PROC_FAILED_PENDING)
 #define UNDYING_ERR_REVOKED (MPIX_ERR_REVOKED)
@@ -45,7 +46,7 @@ typedef struct undying_request *undying_request;
 #define UNDYING_REQUEST_NULL ((undying_request)0)
 
 /* Sets the library up; collective over MPI_COMM_WORLD. The interposer does this by itself, and so
- * does the first call on a communicator of all ranks. Until then, broadcasts on smaller
+ * does the first call on a communicator of all ranks. Until then, collectives on smaller
  * communicators are the MPI's own. Errors: MPI_ERR_ARG for a bad setting. */
 int undying_init(void);
 
@@ -143,8 +144,8 @@ int undying_scatterv_init(const void *sendbuf, const MPI_Count sendcounts[],
                           MPI_Info info, undying_request *request);
 
 /* These never wait for another rank. They allocate only to grow the bounded pool of buffers between
- * nodes. Ranks may start their requests in
- * different orders. Errors: MPI_ERR_REQUEST if a request is active or not persistent. */
+ * nodes. Ranks may start their requests in different orders. Errors: MPI_ERR_REQUEST if a request
+ * is active or not persistent. */
 int undying_start(undying_request *request);
 int undying_startall(int count, undying_request requests[]);
 
