@@ -10,6 +10,23 @@ void ud_comm_init(struct ud_comm *comm, uint64_t id, struct ud_group *group)
     group->users++;
 }
 
+/* Not in group.c, which lies below the plans that this frees. */
+void ud_group_release(struct ud_group *group)
+{
+    if (--group->users)
+        return;
+    for (int i = 0; i < 2; i++) {
+        if (group->crews[i]) {
+            ud_team_close(&group->crews[i]->team);
+            ud_roster_free(group->crews[i]->own_roster);
+        }
+        free(group->crews[i]);
+    }
+    ud_shared_plan_release(group->recent);
+    ud_roster_free(group->roster);
+    free(group);
+}
+
 void ud_comm_destroy(struct ud_comm *comm)
 {
     ud_group_release(comm->group);

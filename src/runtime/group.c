@@ -14,22 +14,6 @@ uint32_t ud_rank_in_group(const struct ud_group *group, uint32_t process)
     return UD_NOBODY;
 }
 
-void ud_group_release(struct ud_group *group)
-{
-    if (--group->users)
-        return;
-    for (int i = 0; i < 2; i++) {
-        if (group->crews[i]) {
-            ud_team_close(&group->crews[i]->team);
-            ud_roster_free(group->crews[i]->own_roster);
-        }
-        free(group->crews[i]);
-    }
-    ud_shared_plan_release(group->recent);
-    ud_roster_free(group->roster);
-    free(group);
-}
-
 bool ud_is_on_one_node(const struct ud_runtime *runtime, const struct ud_group *group)
 {
     for (uint32_t rank = 0; rank < group->size && group->size > 1; rank++)
@@ -60,8 +44,7 @@ const struct ud_roster *ud_group_roster(struct ud_runtime *runtime, struct ud_gr
     if (!group->roster || group->absent_seen == absent_count)
         return group->roster;
 
-    /* If no member is among the newly absent, the roster stays, and so do all plans made from it.
-     */
+    /* If no member is newly absent, the roster stays, and so do all plans made from it. */
     struct ud_roster *roster = ud_roster_without(group->roster, is_absent, runtime);
     if (!roster)
         return NULL;
