@@ -26,7 +26,7 @@ _COPTS = [
 ] + _when(["fastbuild"], ["-O2"])
 
 # A broadcast passes through interposer, runtime, engine and transport in some 30 ns, which takes
-# inlining across files. The objects keep their plain code too, with which tests link at once.
+# inlining across files. The objects keep their plain code too, with which programs link at once.
 _SPEED = ["-O3", "--param=max-inline-insns-auto=120", "--param=inline-unit-growth=60"]
 
 # GCC would clear and copy small structures with `rep`, which takes a dozen nanoseconds to start.
@@ -36,17 +36,17 @@ _NO_REP = _when(["x86_64"], [
 ])
 _LTO_COPTS = _unless_instrumented(["-flto", "-ffat-lto-objects"] + _SPEED) + _NO_REP
 _TSAN = _when(["tsan"], ["-fsanitize=thread"])
-_LINKOPTS = _unless_instrumented(["-flto=auto"] + _SPEED) + _NO_REP + _TSAN
+_LTO_LINKOPTS = _unless_instrumented(["-flto=auto"] + _SPEED) + _NO_REP
 
 def c_library(name, copts = [], **args):
     native.cc_library(name = name, copts = _COPTS + _LTO_COPTS + copts, linkstatic = True, **args)
 
-def c_binary(name, copts = [], deps = [], linkopts = [], **args):
+def c_binary(name, copts = [], deps = [], linkopts = [], lto = False, **args):
     native.cc_binary(
         name = name,
         copts = _COPTS + _TSAN + copts,
         deps = deps + _when(["asan", "tsan"], [_here("suppressions")]),
-        linkopts = _LINKOPTS + linkopts,
+        linkopts = (_LTO_LINKOPTS if lto else ["-fno-lto"]) + _TSAN + linkopts,
         **args
     )
 
@@ -71,6 +71,7 @@ def c_shared_library(name, deps):
         features = ["-supports_start_end_lib"],
         linkopts = ["-fuse-ld=bfd", "-Wl,-soname," + name, "-Wl,--version-script=$(location %s)" % exports],
         linkshared = True,
+        lto = True,
         deps = deps + [exports],
     )
 
