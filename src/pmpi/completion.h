@@ -36,7 +36,7 @@ int ud_raise_result(MPI_Request *handle, bool keep, MPI_Status *status);
 /* Call after the MPI has had a request that it may have freed. See ud_watch_mark. */
 static inline void ud_note_completion(MPI_Request before, MPI_Request after, uint32_t mark)
 {
-    if (after != before && ud_library.record)
+    if (after != before && ud_library.record && before != ud_sent_request)
         ud_unwatch(UD_REQUEST_HANDLE, (uintptr_t)before, mark);
 }
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "src/binding/library.h"
-#include "src/pmpi/stall.h"
 #include "src/pmpi/ulfm.h"
+#include "src/pmpi/watch.h"
 
 static int promised_level = -1; /* what the application is told, if the MPI gives more */
 
@@ -20,8 +20,10 @@ static int start(int error)
     int level = MPI_THREAD_SINGLE;
     if (!error && !MPI_Query_thread(&level))
         ud_tables.shared = level == MPI_THREAD_MULTIPLE;
-    if (ud_is_watching())
+    if (ud_is_watching()) {
+        ud_find_sent_request();
         ud_guards_install();
+    }
     return error;
 }
 

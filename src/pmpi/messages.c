@@ -67,6 +67,8 @@ static int await_in_trouble(struct call *call, MPI_Request *request, struct ud_p
 static inline int await(struct call *call, MPI_Request *request, struct ud_posting posting,
                         MPI_Status *status)
 {
+    if (*request == ud_sent_request)
+        return PMPI_Wait(request, status);
     for (uint32_t idle = 0; !ud_troubles(); ud_wait_on(&idle)) {
         int done = 0;
         int error = PMPI_Test(request, &done, status);

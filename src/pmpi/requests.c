@@ -127,8 +127,9 @@ int MPI_Wait(MPI_Request *request, MPI_Status *status)
     UD_BEGIN_CALL();
     struct undying_request *own = request ? ud_request_of(*request) : NULL;
     if (!own)
-        return request && ud_is_watching() ? ud_wait_watched(request, status)
-                                           : PMPI_Wait(request, status);
+        return request && ud_is_watching() && *request != ud_sent_request
+                   ? ud_wait_watched(request, status)
+                   : PMPI_Wait(request, status);
     if (!own->active) {
         ud_empty_status(status);
         return MPI_SUCCESS;

@@ -1,5 +1,6 @@
 #include "src/pmpi/tokens.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 _Atomic(struct ud_tokens *) ud_tokens;
@@ -30,10 +31,35 @@ static int on_cancel(void *copy, int complete)
     return MPI_SUCCESS;
 }
 
+#ifdef OPEN_MPI
+/* Its Fortran MPI_Gatherv_init and the like take any request for one of its own collectives', and
+ * write beyond the end of a generalized one. A new one comes from malloc and is in no table yet, so
+ * it can be given more room. */
+static bool make_room(MPI_Request *handle)
+{
+    MPI_Request roomy = realloc(*handle, malloc_usable_size(*handle) + 128);
+    *handle = roomy ? roomy : *handle;
+    return roomy;
+}
+#else
+static bool make_room(const MPI_Request *handle)
+{
+    return handle;
+}
+#endif
+
 int ud_new_stand_in(MPI_Request *handle, MPI_Request *copy)
 {
-    int error = PMPI_Grequest_start(on_query, on_free, on_cancel, copy, handle);
-    return error ? error : PMPI_Grequest_complete(*handle);
+    MPI_Request made = MPI_REQUEST_NULL;
+    int error = PMPI_Grequest_start(on_query, on_free, on_cancel, copy, &made);
+    if (error)
+        return error;
+    bool fits = make_room(&made);
+    PMPI_Grequest_complete(made);
+    if (!fits)
+        PMPI_Request_free(&made);
+    *handle = made;
+    return fits ? MPI_SUCCESS : MPI_ERR_NO_MEM;
 }
 
 static void insert(struct ud_tokens *table, MPI_Request handle, struct undying_request *request)

@@ -7,9 +7,22 @@
 #include "src/pmpi/revoked.h"
 #include "src/pmpi/tokens.h"
 
+MPI_Request ud_sent_request = MPI_REQUEST_NULL;
+
 static struct ud_map by_handle;
 static struct ud_entry *spare; /* entries of records to use again */
 static _Atomic uint32_t serial;
+
+void ud_find_sent_request(void)
+{
+    MPI_Request both[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    for (int i = 0; i < 2; i++)
+        PMPI_Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_SELF, &both[i]);
+    if (both[0] == both[1])
+        ud_sent_request = both[0];
+    for (int i = 0; i < 2; i++)
+        PMPI_Wait(&both[i], MPI_STATUS_IGNORE);
+}
 
 static struct ud_watched *owner_of(struct ud_entry *entry)
 {
@@ -30,8 +43,7 @@ uint32_t ud_watch_mark(void)
     return atomic_load_explicit(&serial, memory_order_relaxed);
 }
 
-/* The handle may be there already: an MPI gives the same one for all sends that complete at once.
- */
+/* The handle may be there already, as an MPI can share one among requests that complete at once. */
 struct ud_watched *ud_watch(enum ud_handle_kind kind, uintptr_t handle, struct ud_party *party,
                             struct ud_posting posting)
 {
@@ -70,7 +82,8 @@ static bool may_be_shared(MPI_Request request, struct ud_posting posting)
 int ud_watch_request(int error, const MPI_Request *request, MPI_Comm comm,
                      struct ud_posting posting)
 {
-    if (!error && ud_is_watching() && !may_be_shared(*request, posting))
+    if (!error && ud_is_watching() && *request != ud_sent_request &&
+        !may_be_shared(*request, posting))
         ud_watch(UD_REQUEST_HANDLE, (uintptr_t)*request, ud_party_of(comm), posting);
     return error;
 }

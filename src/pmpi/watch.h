@@ -56,6 +56,11 @@ enum ud_standing {
     UD_IN_DOUBT, /* a receive from any source that reports a death, and stays posted */
 };
 
+/* The handle that the MPI gives to all sends that are complete at once, which need no watch. It is
+ * MPI_REQUEST_NULL if the MPI has none. */
+extern MPI_Request ud_sent_request;
+void ud_find_sent_request(void);
+
 /* Notes a handle that the MPI has just made, and takes over the reference to `party`. Without the
  * memory for it this returns NULL, and only the backstop covers the handle. */
 struct ud_watched *ud_watch(enum ud_handle_kind kind, uintptr_t handle, struct ud_party *party,
