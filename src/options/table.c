@@ -91,7 +91,9 @@ const struct ud_option ud_options[] = {
      .help = "The library's own thread. Without it, a broadcast completes only when all ranks have "
              "it."},
     {"window", AT(window), .type = UD_BYTES, .min = 4 << 20, .max = 256 << 20, .fallback = "8MiB",
-     .help = "A rank's memory for chunks that are in flight."},
+     .help = "A rank's memory for chunks that are in flight, on up to 4 nodes. It grows with the "
+             "logarithm of their number, to 3 times at 16 and 8 times at 4,096, and to 256 MiB at "
+             "most."},
     {"count_max",
      {"CORRT_COUNT_MAX", "CORR_COUNT_MAX"},
      AT(count_max),
@@ -113,8 +115,9 @@ const struct ud_option ud_options[] = {
      .help = "Under `undying run`: a process that is stopped or cut off for this long is evicted."},
     {"stall_limit", AT(stall_limit), DURATION(SECOND, SECOND / 10, 1000000 * SECOND),
      .fallback = "60s",
-     .help = "Under `undying run`: the job ends when one of the MPI's own collectives waits this "
-             "long on a communicator with a dead rank."},
+     .help =
+         "Under `undying run`: the job ends when one of the MPI's own calls waits this long on a "
+         "communicator with a dead rank, or when after a death all survivors wait this long."},
     {"stats", AT(stats), .type = UD_SWITCH_ON_OFF, .may_differ = true, .fallback = "off",
      .help = "Print at the end a line from each rank, and a table of the whole job's calls."},
 };
