@@ -1,5 +1,6 @@
 #include "src/binding/task.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "src/datatype/layout.h"
@@ -87,8 +88,11 @@ static inline int make_reduction(const struct ud_arguments *arguments, bool has_
 }
 
 static int describe_uneven(const struct ud_arguments *arguments, struct ud_side side,
-                           uint32_t ranks, struct ud_task *task, struct ud_buffer *buffer)
+                           const struct ud_group *group, struct ud_task *task,
+                           struct ud_buffer *buffer)
 {
+    uint32_t ranks = group->size;
+    assert(ranks > 0);
     if (!arguments->counts || !arguments->displacements)
         return MPI_ERR_ARG;
     for (uint32_t rank = 0; rank < ranks; rank++) {
@@ -106,6 +110,7 @@ static int describe_uneven(const struct ud_arguments *arguments, struct ud_side 
         slots[rank] =
             (struct ud_slot){ud_displacement_at(arguments, rank) * elements.extent,
                              (uint64_t)ud_count_at(arguments, rank) * elements.element_size};
+    task->size = (uint64_t)ud_count_at(arguments, group->rank) * elements.element_size;
     return MPI_SUCCESS;
 }
 
@@ -114,13 +119,14 @@ static inline int describe_all(const struct ud_arguments *arguments, const struc
                                const struct ud_group *group, struct ud_task *task,
                                struct ud_buffer *buffer)
 {
+    if (arguments->uneven)
+        return describe_uneven(arguments, *side, group, task, buffer);
     struct ud_elements elements;
-    int error = arguments->uneven ? describe_uneven(arguments, *side, group->size, task, buffer)
-                                  : describe(side, arguments->comm, &elements, buffer);
+    int error = describe(side, arguments->comm, &elements, buffer);
     if (error)
         return error;
-    task->size = arguments->uneven ? task->slots[group->rank].size : elements.size;
-    task->stride = arguments->uneven ? 0 : side->count * elements.extent;
+    task->size = elements.size;
+    task->stride = side->count * elements.extent;
     return MPI_SUCCESS;
 }
 
