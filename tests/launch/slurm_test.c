@@ -7,7 +7,7 @@
 #define RANKS "tests/launch/ranks "
 #define CRASH(node) "\"command=exec tests/launch/slurm.sh crash " node "\""
 
-static const struct result *on_slurm(const char *command)
+static void need_clusters(void)
 {
     if (is_open_mpi)
         cr_skip_test("it needs PMIx, under which no node can be lost");
@@ -15,6 +15,11 @@ static const struct result *on_slurm(const char *command)
                                         "unshare --net --pid --mount-proc --fork true")
                               ->status)
         cr_skip_test("the cluster needs Slurm, root and namespaces");
+}
+
+static const struct result *on_slurm(const char *command)
+{
+    need_clusters();
     return run_shell(240,
                      "EXPECTED_RANKS=6 LD_PRELOAD=$PWD/tests/harness/libpolite.so "
                      "tests/launch/slurm.sh bash -c '%s'",
@@ -87,4 +92,18 @@ Test(slurm, is_chosen_unless_the_options_are_another_launchers)
                             occurrences(result, "but not a lost node") == 1);
     expect_that(result, occurrences(result, "a launcher has started it") == 2 &&
                             occurrences(result, "3 rank(s) on 3 node(s)") == 1);
+}
+
+/* Slurm's nodes share one network here, so this one runs under Hydra. The outer namespace ends the
+ * processes that are left on the unplugged host. */
+Test(hosts, that_fall_silent_are_lost_and_avoided)
+{
+    need_clusters();
+    const struct result *result =
+        run_shell(120, "unshare --pid --mount-proc --kill-child tests/faults/cluster.sh "
+                       "--silence-limit 3s --restarts 1 " RANKS "attempts victim=2 failing=1 "
+                       "'command=tests/faults/cluster.sh unplug host2'");
+    expect_that(result, result->status == 0 && occurrences(result, "lost ranks 2-3 on host2") &&
+                            occurrences(result, "attempt 2 of 2, without host2\n") &&
+                            occurrences(result, "of 6 in attempt 2") == 6);
 }
