@@ -10,6 +10,41 @@ enum { BATCH = 256 }; /* ranks that are translated at once */
 
 static _Thread_local MPI_Comm duplicated = MPI_COMM_NULL;
 
+/* The MPI makes and frees communicators where the runtime's lock cannot be taken. */
+static pthread_mutex_t unused_mutex = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, ud_attached) unused;
+
+static void list_as_unused(struct ud_attached *attached)
+{
+    pthread_mutex_lock(&unused_mutex);
+    LIST_INSERT_HEAD(&unused, attached, unused);
+    pthread_mutex_unlock(&unused_mutex);
+}
+
+static void unlist(struct ud_attached *attached)
+{
+    pthread_mutex_lock(&unused_mutex);
+    LIST_REMOVE(attached, unused);
+    pthread_mutex_unlock(&unused_mutex);
+}
+
+static void set_id(struct ud_comm *comm, uint64_t id)
+{
+    pthread_mutex_lock(&unused_mutex);
+    comm->id = id;
+    pthread_mutex_unlock(&unused_mutex);
+}
+
+void ud_revoke_unused(uint64_t id)
+{
+    pthread_mutex_lock(&unused_mutex);
+    struct ud_attached *attached = NULL;
+    LIST_FOREACH (attached, &unused, unused)
+        if (attached->comm.id == id)
+            attached->comm.revoked = true;
+    pthread_mutex_unlock(&unused_mutex);
+}
+
 static struct ud_attached **cache_line_of(MPI_Comm handle)
 {
     _Static_assert(UD_CACHED_COMMS == 1 << 6, "the hash has six bits");
@@ -24,6 +59,7 @@ static struct ud_comm *new_comm(uint64_t id, struct ud_group *group)
     ud_comm_init(&attached->comm, id, group);
     atomic_init(&attached->handle, MPI_COMM_NULL);
     attached->cache_line = NULL;
+    list_as_unused(attached);
     return &attached->comm;
 }
 
@@ -76,6 +112,7 @@ static int on_free(MPI_Comm handle, int key, void *value, void *extra)
     (void)key, (void)extra;
     struct ud_attached *attached = value;
     if (!attached->comm.in_use) {
+        unlist(attached);
         ud_comm_destroy(&attached->comm);
         free(attached);
         return MPI_SUCCESS;
@@ -166,6 +203,8 @@ static struct ud_comm *attach(MPI_Comm handle, uint64_t id, bool *foreign)
     struct ud_comm *comm = group ? new_comm(id, group) : NULL;
     if (comm && PMPI_Comm_set_attr(handle, ud_library.keyval, comm) == MPI_SUCCESS)
         return comm;
+    if (comm)
+        unlist((struct ud_attached *)comm);
     free(comm);
     free(group);
     return NULL;
@@ -194,7 +233,7 @@ static void adopt_together(MPI_Comm handle)
     if (comm && number < 0)
         PMPI_Comm_delete_attr(handle, ud_library.keyval);
     else if (comm)
-        comm->id = ud_mix((uint64_t)number);
+        set_id(comm, ud_mix((uint64_t)number));
 }
 
 void ud_comm_adopt(MPI_Comm handle)
@@ -237,6 +276,7 @@ struct ud_comm *ud_comm_enter(MPI_Comm handle)
     ud_enter();
     if (!attached->comm.in_use) {
         atomic_store_explicit(&attached->handle, handle, memory_order_relaxed);
+        unlist(attached);
         ud_comm_use(ud_runtime(), &attached->comm);
     }
     attached->cache_line = cache_line_of(handle);

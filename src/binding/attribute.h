@@ -15,6 +15,7 @@ struct ud_attached {
     struct ud_comm comm;
     _Atomic(MPI_Comm) handle;        /* MPI_COMM_NULL or UD_FORGIVING once the MPI has freed it */
     struct ud_attached **cache_line; /* where the cache last held it */
+    LIST_ENTRY(ud_attached) unused;  /* until it comes into use */
 };
 
 static inline MPI_Comm ud_handle_of(const struct ud_comm *comm)
@@ -27,6 +28,9 @@ bool ud_comms_open(void);
 /* These two run under the lock. The second is the runtime's `free_comm` hook. */
 void ud_comms_close(void);
 void ud_free_attached(struct ud_comm *comm);
+
+/* The runtime's `revoke_unused` hook. */
+void ud_revoke_unused(uint64_t id);
 
 bool ud_has_fatal_errors(MPI_Comm handle);
 

@@ -72,6 +72,7 @@ void ud_install_hooks(struct ud_hooks *hooks)
     hooks->gather = gather;
     hooks->scatter = scatter;
     hooks->free_comm = ud_free_attached;
+    hooks->revoke_unused = ud_revoke_unused;
     hooks->keep_mpi_moving = keep_mpi_moving;
     hooks->give_up = give_up;
     hooks->evicted = tell_supervisor_of_eviction;

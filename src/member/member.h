@@ -66,6 +66,8 @@ struct ud_member_host {
      * process has evicted them itself, and is the one to tell the user. */
     void (*died)(struct ud_member *member, size_t from, bool by_verdict);
     void (*revoked)(struct ud_member *member, uint64_t communicator);
+    /* Unlike the others, this comes in mid-event, and must not call the member. */
+    void (*forgets)(struct ud_member *member, uint64_t revoked_communicator);
     /* The last callback: `member->exit` says why. This process is never in its own log. */
     void (*ousted)(struct ud_member *member);
 };
@@ -113,7 +115,8 @@ bool ud_member_play_dead(struct ud_member *member, uint32_t process);
 void ud_member_revoke(struct ud_member *member, uint64_t communicator, ud_time now);
 
 /* For a communicator that is new to this process; for older ones, keep what the callback said. The
- * member remembers the latest UD_REVOCATIONS_KEPT, and beyond them all of the last minute. */
+ * member remembers the latest UD_REVOCATIONS_KEPT, and beyond them all of the last minute. The host
+ * is told of each that it forgets. */
 enum { UD_REVOCATIONS_KEPT = 4096 };
 bool ud_member_is_revoked(const struct ud_member *member, uint64_t communicator);
 

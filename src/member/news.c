@@ -44,8 +44,11 @@ size_t ud_journal_after(const struct ud_news *news, uint64_t number)
     return index;
 }
 
-static void forget_revocation(struct ud_news *news, uint64_t communicator)
+static void forget_revocation(struct ud_member_state *state, uint64_t communicator)
 {
+    struct ud_news *news = &state->news;
+    if (state->setup.host->forgets)
+        state->setup.host->forgets(state->member, communicator);
     struct ud_entry *entry = ud_map_find(&news->revocations, communicator, 0);
     ud_map_remove(&news->revocations, entry);
     free(entry);
@@ -64,7 +67,7 @@ static void sweep_revocations(struct ud_member_state *state)
         const struct ud_journal_entry *entry = &news->journal.items[i];
         if (entry->fact.kind == UD_REVOKED_ID && news->revocations.count > UD_REVOCATIONS_KEPT &&
             entry->number <= spread && state->now - entry->learnt > REVOCATION_AGE)
-            forget_revocation(news, entry->fact.communicator);
+            forget_revocation(state, entry->fact.communicator);
         else
             news->journal.items[kept++] = *entry;
     }

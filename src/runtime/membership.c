@@ -74,6 +74,11 @@ static void on_revocation(struct ud_member *member, uint64_t communicator)
     runtime->arrivals++;
 }
 
+static void on_forgetting(struct ud_member *member, uint64_t communicator)
+{
+    runtime_of(member)->hooks.revoke_unused(communicator);
+}
+
 static void on_exit_from_job(struct ud_member *member)
 {
     struct ud_runtime *runtime = runtime_of(member);
@@ -89,7 +94,8 @@ static void on_exit_from_job(struct ud_member *member)
 
 bool ud_membership_open(struct ud_runtime *runtime, bool *plays_dead)
 {
-    static const struct ud_member_host host = {post, on_deaths, on_revocation, on_exit_from_job};
+    static const struct ud_member_host host = {post, on_deaths, on_revocation, on_forgetting,
+                                               on_exit_from_job};
     struct ud_member_setup setup = {.host = &host,
                                     .seating = ud_seating_of(runtime->directory.roster),
                                     .self = runtime->self,

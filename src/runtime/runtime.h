@@ -39,6 +39,9 @@ struct ud_hooks {
                    size_t length);
     /* The last user of a communicator has released it. */
     void (*free_comm)(struct ud_comm *comm);
+    /* Membership is about to forget this revocation, so a communicator with that id that is not yet
+     * in use has to remember it itself. */
+    void (*revoke_unused)(uint64_t id);
     /* Called now and then by an application thread that waits here, so that the MPI's own traffic
      * does not starve. */
     void (*keep_mpi_moving)(void);

@@ -123,6 +123,7 @@ Test(member, a_burst_of_revocations_arrives_whole_and_old_ones_are_forgotten)
         cr_assert_eq(known, BURST);
         cr_assert_not(ud_member_is_revoked(member, first + BURST));
         cr_assert_leq(member->state->news.journal.count, 3 * (size_t)BURST);
+        cr_assert_eq(member->state->news.journal.count + crowd.people[3].forgotten, first + BURST);
     }
     cr_assert_not(ud_member_is_revoked(member, 0));
     ud_crowd_close(&crowd);

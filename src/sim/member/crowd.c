@@ -117,6 +117,12 @@ static void revoked(struct ud_member *member, uint64_t communicator)
         crowd->setup.guest->revoked(crowd, process_of(person), communicator);
 }
 
+static void forgets(struct ud_member *member, uint64_t communicator)
+{
+    (void)communicator;
+    UD_OWNER(member, struct ud_person, member)->forgotten++;
+}
+
 static void ousted(struct ud_member *member)
 {
     struct ud_person *person = UD_OWNER(member, struct ud_person, member);
@@ -156,7 +162,7 @@ static void seat_people(struct ud_crowd *crowd)
 
 void ud_crowd_open(struct ud_crowd *crowd, const struct ud_crowd_setup *setup)
 {
-    static const struct ud_member_host host = {send, died, revoked, ousted};
+    static const struct ud_member_host host = {send, died, revoked, forgets, ousted};
     static const struct ud_guest nobody = {0};
     *crowd = (struct ud_crowd){.setup = *setup, .dice = setup->seed};
     crowd->setup.guest = setup->guest ? setup->guest : &nobody;

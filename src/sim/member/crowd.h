@@ -48,6 +48,7 @@ struct ud_person {
     ud_time alarm;
 
     uint32_t sent, received, batches; /* frames, and `died` callbacks */
+    uint32_t forgotten;               /* revocations */
     struct ud_set contacts;           /* the processes on other nodes that it has had frames with */
 };
 
