@@ -202,12 +202,15 @@ static void stopped(void)
         if (argument("errors_abort", 0))
             MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ABORT);
 #endif
+        MPI_Request scan = MPI_REQUEST_NULL; /* in which no other rank takes part */
+        if (argument("scan", 0))
+            MPI_Iscan(MPI_IN_PLACE, &victim, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &scan);
         signal_self_after(SIGSTOP, 0.01);
         CHECK(class_of(stream_for(1e6, 0)) == UNDYING_ERR_PROC_FAILED);
         CHECK(class_of(broadcast(BCAST, buffer, 8, 1, MPI_COMM_WORLD)) == UNDYING_ERR_PROC_FAILED);
         printf("the evicted rank had errors\n");
-        if (argument("barrier", 0))
-            MPI_Barrier(MPI_COMM_WORLD);
+        CHECK(class_of(MPI_Barrier(MPI_COMM_WORLD)) == UNDYING_ERR_PROC_FAILED);
+        MPI_Wait(&scan, MPI_STATUS_IGNORE); // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)
         if (argument("abort", 0))
             MPI_Abort(MPI_COMM_WORLD, 7);
         return;

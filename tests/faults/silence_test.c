@@ -26,10 +26,10 @@ Test(silence, spares_a_rank_that_copies_slowly)
 Test(silence, ends_an_evicted_rank_that_is_stuck_in_the_mpi)
 {
     const struct result *result =
-        expect_success((struct job){RANKS "stopped victims=2 wake=1 barrier=1", 4, 1, SUPERVISED,
+        expect_success((struct job){RANKS "stopped victims=2 wake=1 scan=1", 4, 1, SUPERVISED,
                                     IMPATIENT " UNDYING_STALL_LIMIT=200ms"},
                        3);
-    expect_that(result, occurrences(result, "it was evicted, and is stuck in MPI_Barrier") == 1);
+    expect_that(result, occurrences(result, "it was evicted, and is stuck in MPI_") == 1);
 }
 
 Test(silence, spares_a_job_that_is_suspended)
@@ -61,7 +61,7 @@ Test(silence, ends_the_job_though_the_evicted_rank_never_wakes_or_fails_fatally)
     expect_success((struct job){RANKS "stopped victims=2", 4, 2, SUPERVISED, IMPATIENT}, 3);
     const struct result *result = expect_success(
         (struct job){RANKS "stopped victims=2 wake=1 fatal=1", 4, 2, SUPERVISED, IMPATIENT}, 3);
-    expect_that(result, occurrences(result, "rank 1 ends: it was evicted") == 1);
+    expect_that(result, occurrences(result, "it was evicted, and its errors are fatal") == 1);
     expect_no_leftovers();
 }
 
@@ -80,6 +80,6 @@ Test(silence, ends_only_the_evicted_rank_whose_errors_abort)
     const struct result *result = expect_success(
         (struct job){RANKS "stopped victims=2 wake=1 errors_abort=1", 4, 1, SUPERVISED, IMPATIENT},
         3);
-    expect_that(result, occurrences(result, "rank 1 ends: it was evicted") == 1);
+    expect_that(result, occurrences(result, "it was evicted, and its errors are fatal") == 1);
 }
 #endif
