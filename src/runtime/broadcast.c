@@ -18,7 +18,11 @@ static void send(struct ud_engine *engine, uint32_t to, const struct ud_frame *f
     struct ud_runtime *runtime = runtime_of(engine);
     if (to == UD_NODE_MATES)
         ud_shm_send(runtime->shm, UD_ALL_MATES, frame);
-    else if (!ud_is_absent(runtime, to))
+    else if (ud_is_absent(runtime, to))
+        return;
+    else if (runtime->link && runtime->mate_of[to] == UD_NO_MATE)
+        ud_post_or_bundle(runtime, to, frame);
+    else
         ud_post(runtime, to, frame);
 }
 
@@ -63,12 +67,27 @@ bool ud_broadcasts_open(struct ud_runtime *runtime)
                            .max_patience = 100 * UD_MILLISECOND,
                            .references = broadcasts->references};
     ud_engine_init(&broadcasts->engine, runtime->window.nominal, ud_window_grow);
-    return ud_window_open(runtime);
+    if (runtime->link)
+        runtime->bundles.open = malloc(UD_MOST_BUNDLES * sizeof *runtime->bundles.open);
+    return ud_window_open(runtime) && (!runtime->link || runtime->bundles.open);
 }
 
 void ud_broadcasts_close(struct ud_runtime *runtime)
 {
     ud_engine_finish(&runtime->broadcasts.engine);
+    free(runtime->bundles.open);
+    runtime->bundles = (struct ud_bundles){0};
+}
+
+__attribute__((noinline)) static void receive_bundle(struct ud_runtime *runtime,
+                                                     const struct ud_frame *bundle)
+{
+    struct ud_frame chunk;
+    runtime->bundles.is_collecting = true;
+    for (uint32_t offset = 0; ud_unbundle(bundle, &offset, &chunk);)
+        ud_engine_receive(&runtime->broadcasts.engine, &chunk);
+    runtime->bundles.is_collecting = false;
+    ud_send_bundles(runtime);
 }
 
 void ud_broadcasts_receive(struct ud_runtime *runtime, const struct ud_frame *frame)
@@ -78,8 +97,10 @@ void ud_broadcasts_receive(struct ud_runtime *runtime, const struct ud_frame *fr
     if (ud_is_known_dead(runtime, header->sender) || runtime->deaths.plays_dead)
         return;
     runtime->arrivals++;
-    if (runtime->hooks.stray &&
-        !ud_stream_with(engine, (struct ud_key){header->communicator, header->request}))
+    if (header->kind == UD_BUNDLE)
+        receive_bundle(runtime, frame);
+    else if (runtime->hooks.stray &&
+             !ud_stream_with(engine, (struct ud_key){header->communicator, header->request}))
         runtime->hooks.stray(frame);
     else
         ud_engine_receive(engine, frame);

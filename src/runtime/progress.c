@@ -36,6 +36,8 @@ static void drain(void *context, uint16_t mate)
 
 void ud_progress(struct ud_runtime *runtime)
 {
+    if (runtime->bundles.count)
+        ud_send_bundles(runtime);
     if (runtime->shm)
         ud_shm_answer_bell(runtime->shm, drain, runtime);
     if (runtime->link && ud_link_poll(runtime->link))
@@ -78,6 +80,8 @@ static void check_link(struct ud_runtime *runtime, ud_time now)
 
 void ud_do_chores(struct ud_runtime *runtime)
 {
+    /* The time that chores take out of a run of broadcasts is no pause of the application's. */
+    ud_time began = runtime->bundles.last_start && runtime->chores_due ? ud_now() : 0;
     atomic_store_explicit(&runtime->chores_due, false, memory_order_relaxed);
     ud_progress(runtime);
     ud_close_retired_comms(runtime);
@@ -85,6 +89,8 @@ void ud_do_chores(struct ud_runtime *runtime)
     ud_dispatch_tick(runtime, now);
     if (runtime->link && now >= runtime->next_link_check)
         check_link(runtime, now);
+    if (began)
+        runtime->bundles.last_start += ud_now() - began;
 }
 
 void ud_make_room(struct ud_runtime *runtime)

@@ -14,6 +14,7 @@
 #define UNDYING_RUNTIME_RUNTIME_H
 
 #include "src/runtime/broadcast.h"
+#include "src/runtime/bundles.h"
 #include "src/runtime/collectives.h"
 #include "src/runtime/cuts.h"
 #include "src/runtime/directory.h"
@@ -90,6 +91,7 @@ struct ud_runtime {
     struct ud_member member;
     struct ud_broadcasts broadcasts;
     struct ud_collectives collectives;
+    struct ud_bundles bundles;
     struct ud_comms comms;
     struct ud_membership membership;
     struct ud_directory directory;

@@ -24,12 +24,34 @@ static inline void ud_transfer_prepare(struct ud_runtime *runtime, struct ud_cha
     transfer->size_class = channel->last_class;
 }
 
+/* For a root's small broadcast to other nodes. The thread is kept alert while chunks are held back,
+ * since the application may not call again. */
+static inline void ud_transfer_start_small(struct ud_runtime *runtime, struct ud_channel *channel,
+                                           struct ud_transfer *transfer)
+{
+    struct ud_bundles *bundles = &runtime->bundles;
+    ud_time now = ud_now();
+    bundles->is_collecting = ud_is_in_long_run(bundles, now) && runtime->thread.running;
+    ud_stream_start(&channel->stream, transfer);
+    if (!bundles->is_collecting) {
+        ud_send_bundles(runtime);
+    } else if (now - bundles->last_wake > UD_MILLISECOND / 10) {
+        bundles->last_wake = now;
+        ud_thread_wake(&runtime->thread);
+    }
+    bundles->is_collecting = false;
+    bundles->last_start = transfer->done && !ud_has_unsent(runtime) ? ud_now() : 0;
+}
+
 /* `channel` is NULL if there is nothing to move. */
 static inline void ud_transfer_start(struct ud_runtime *runtime, struct ud_channel *channel,
                                      struct ud_transfer *transfer)
 {
     runtime->broadcasts.served += !runtime->deaths.plays_dead;
-    if (channel) {
+    if (channel && runtime->link && channel->stream.schedule->is_root &&
+        channel->stream.schedule->sends.count && transfer->size - 1 < UD_SMALL_PAYLOAD) {
+        ud_transfer_start_small(runtime, channel, transfer);
+    } else if (channel) {
         ud_stream_start(&channel->stream, transfer);
     } else {
         transfer->done = true;

@@ -5,9 +5,9 @@
 const char *ud_kind_name(enum ud_kind kind)
 {
     static const char *const names[] = {
-        "data",    "notice",   "pull", "pending",  "ack",  "probe", "stable", "hurry",
-        "unknown", "conflict", "part", "want",     "sent", "taken", "remind", "outcome",
-        "absent",  "ping",     "pong", "farewell", "news", "noted"};
+        "data",    "notice",   "pull",   "pending", "ack",      "probe", "stable", "hurry",
+        "unknown", "conflict", "bundle", "part",    "want",     "sent",  "taken",  "remind",
+        "outcome", "absent",   "ping",   "pong",    "farewell", "news",  "noted"};
     return kind < sizeof names / sizeof *names ? names[kind] : "other";
 }
 

@@ -36,6 +36,7 @@ enum ud_kind {
     UD_HURRY,    /* the sender waits to hear that all before `position` is stable */
     UD_UNKNOWN,  /* the sender has no such stream now; with UD_LAST, it never will */
     UD_CONFLICT, /* ranks have planned this stream with different settings */
+    UD_BUNDLE,   /* several small UD_DATA, which the runtime takes apart */
 
     /* The other collectives. */
     UD_PART,    /* the message of one `step` of one `slice` */

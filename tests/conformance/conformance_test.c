@@ -91,6 +91,13 @@ Test(requests, by_the_thousand_need_no_repair_over_tcp)
     expect_that(result, statistic(result, "repaired") < 2 * 3000 / 10);
 }
 
+Test(requests, in_a_long_run_all_arrive_though_the_root_turns_to_the_mpi)
+{
+    const struct result *result =
+        expect_success((struct job){RANKS "long_run", 7, 7, .environment = "UNDYING_STATS=1"}, 7);
+    expect_that(result, statistic(result, "served") >= 7 * 3 * 3001);
+}
+
 Test(requests, pair_up_after_their_streams_have_retired)
 {
     conform(&ways[WAYS - 1], (struct job){RANKS "resting_roots", 6});

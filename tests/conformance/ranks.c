@@ -257,6 +257,22 @@ static void many_requests(void)
     free(buffers);
 }
 
+/* The run's last chunks wait in a bundle, while the root waits in the MPI for the others' answer.
+ */
+static void long_run(void)
+{
+    for (int round = 0; round < 3; round++) {
+        for (long i = 0; i < 3001; i++) {
+            long value = rank == 0 ? i : -1;
+            CHECK(MPI_Bcast(&value, 1, MPI_LONG, 0, MPI_COMM_WORLD) == MPI_SUCCESS && value == i);
+        }
+        for (int other = 1; other < ranks && rank == 0; other++)
+            MPI_Recv(NULL, 0, MPI_BYTE, other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        if (rank)
+            MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+    }
+}
+
 /* Streams retire after 0.4 s of rest, and must go on from where they stood. */
 static void resting_roots(void)
 {
@@ -315,6 +331,7 @@ int main(int argc, char **argv)
                                                 {"idle_requests", idle_requests},
                                                 {"many_requests", many_requests},
                                                 {"resting_roots", resting_roots},
+                                                {"long_run", long_run},
                                                 {NULL, NULL}};
 #ifdef OPEN_MPI
     had_libfabric = true; /* its components load it as they please */
