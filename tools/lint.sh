@@ -24,5 +24,5 @@ on '\.py$' flake8 --max-line-length=100
 on '\.py$' mypy --strict --ignore-missing-imports --scripts-are-modules --cache-dir=/dev/null --no-error-summary
 ! command -v buildifier >/dev/null || on '\.(bazel|bzl)$|WORKSPACE$' buildifier -mode=check
 on '\.c$' -P "$(nproc)" -I{} \
-    clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -DUD_MPIEXEC='"mpiexec"' -I. -Iinclude "${mpi_flags[@]}"
+    clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -DUD_MPIEXEC='"mpiexec"' -I. -Iinclude -Iinclude/ulfm "${mpi_flags[@]}"
 exit "$status"

@@ -26,10 +26,16 @@ int MPI_Comm_set_info(MPI_Comm comm, MPI_Info info)
 }
 
 /* A call that has failed before it reached the MPI leaves no handle undefined. */
+static void clear(MPI_Comm *made)
+{
+    if (made)
+        *made = MPI_COMM_NULL;
+}
+
 static int or_null(int error, MPI_Comm *made)
 {
-    if (error && made)
-        *made = MPI_COMM_NULL;
+    if (error)
+        clear(made);
     return error;
 }
 
@@ -59,7 +65,7 @@ static int or_null(int error, MPI_Comm *made)
 #define MAKES(name, arguments) UD_LED(UD_MESSAGES, comm, adopted(PMPI_##name arguments, made))
 #define COPIES(name, arguments) UD_LED(UD_MESSAGES, comm, DUPLICATING(PMPI_##name arguments))
 #define STARTS_COPY(name, arguments) \
-    UD_STARTED(comm, UD_EVERYONE, request, DUPLICATING(PMPI_##name arguments))
+    (clear(made), UD_STARTED(comm, UD_EVERYONE, request, DUPLICATING(PMPI_##name arguments)))
 
 #define CONSTRUCTOR(name, parameters, arguments) WRAPPER(name, parameters, MAKES(name, arguments))
 

@@ -40,7 +40,7 @@ static bool finds_lost_message(struct ud_party *party, int source, int tag, MPI_
 int ud_inspect_remains(MPI_Comm comm, int source, int tag)
 {
     struct ud_party *party = tag >= 0 || tag == MPI_ANY_TAG ? ud_party_of(comm) : NULL;
-    bool lost = ud_dead_peer(party, source) != UD_NOBODY;
+    bool lost = party && ud_dead_peer(party, source) != UD_NOBODY;
     if (lost)
         ud_settle();
     MPI_Status status;

@@ -18,8 +18,8 @@ struct discarded {
 
 /* Recursive, since freeing a communicator runs the application's callbacks. */
 static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static UD_ARRAY(MPI_Comm) revoked;
-static uint32_t listed_at; /* the revocations that were known when the list was made */
+static UD_ARRAY(uint64_t) revoked; /* ids, since the MPI may free a handle at any time */
+static uint32_t listed_at;         /* the revocations that were known when the list was made */
 static ud_time listed_since;
 static UD_ARRAY(struct discarded) discarded;
 static MPI_Comm kept[MOST_KEPT];
@@ -33,9 +33,7 @@ static uint32_t revocations(void)
 static void list_if_revoked(struct ud_runtime *runtime, struct ud_comm *comm)
 {
     (void)runtime;
-    MPI_Comm handle = ud_handle_of(comm);
-    if (comm->revoked && handle != MPI_COMM_NULL && handle != UD_FORGIVING &&
-        !UD_APPEND(&revoked, handle))
+    if (comm->revoked && !UD_APPEND(&revoked, comm->id))
         listed_at = 0;
 }
 
@@ -47,6 +45,16 @@ static void list_revoked(void)
     revoked.count = 0;
     ud_for_all_comms(ud_runtime(), list_if_revoked);
     ud_leave();
+}
+
+/* MPI_COMM_NULL if the communicator has been freed. */
+static MPI_Comm handle_of(uint64_t id)
+{
+    ud_enter();
+    const struct ud_comm *comm = ud_comm_with_id(ud_runtime(), id);
+    MPI_Comm handle = comm ? ud_handle_of(comm) : MPI_COMM_NULL;
+    ud_leave();
+    return handle == UD_FORGIVING ? MPI_COMM_NULL : handle;
 }
 
 /* A dead rank's message is only taken out of the queue, as the rest of it might never come. */
@@ -77,7 +85,7 @@ static void discard_from(MPI_Comm comm)
     enum { MOST_AT_ONCE = 256 };
     MPI_Message message = MPI_MESSAGE_NULL;
     MPI_Status status;
-    int found = 1;
+    int found = comm != MPI_COMM_NULL;
     for (int i = 0; found && i < MOST_AT_ONCE; i++)
         if (!PMPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &found, &message, &status) && found)
             discard(comm, &message, &status);
@@ -102,25 +110,22 @@ void ud_discard_revoked(void)
     if (listed_at != revocations())
         list_revoked();
     if (revoked.count && ud_now() >= listed_since + HEAD_START)
-        discard_from(revoked.items[turn++ % revoked.count]);
+        discard_from(handle_of(revoked.items[turn++ % revoked.count]));
     finish_discarded();
     pthread_mutex_unlock(&mutex);
 }
 
+/* The mutex keeps other threads from discarding on the communicator meanwhile. */
 static int free_comm(int (*free_it)(MPI_Comm *), MPI_Comm *comm)
 {
-    ud_party_forget(*comm);
-    if (!revocations())
+    if (!revocations()) {
+        ud_party_forget(*comm);
         return free_it(comm);
-    pthread_mutex_lock(&mutex);
-    if (ud_is_serving())
-        list_revoked();
-    for (size_t i = 0; i < revoked.count; i++) {
-        if (revoked.items[i] == *comm) {
-            discard_from(*comm);
-            revoked.items[i] = revoked.items[--revoked.count];
-        }
     }
+    pthread_mutex_lock(&mutex);
+    if (ud_obstacle_on(*comm, UD_NO_ONE) == UNDYING_ERR_REVOKED)
+        discard_from(*comm);
+    ud_party_forget(*comm);
     int error = free_it(comm);
     pthread_mutex_unlock(&mutex);
     return error;
@@ -146,8 +151,10 @@ static bool keeps(MPI_Comm *comm)
 
 void ud_free_damaged_comms(void)
 {
-    for (uint32_t i = 0; i < kept_count && i < MOST_KEPT; i++)
+    for (uint32_t i = 0; i < kept_count && i < MOST_KEPT; i++) {
+        discard_from(kept[i]); /* or the MPI may warn of messages that nobody has received */
         free_comm(PMPI_Comm_free, &kept[i]);
+    }
     kept_count = 0;
     finish_discarded();
 }

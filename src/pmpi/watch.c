@@ -109,7 +109,7 @@ int ud_make_failed_request(struct ud_party *party, int failure, MPI_Request *req
 bool ud_fails_at_once(MPI_Comm comm, int peer, MPI_Request *request, int *error)
 {
     struct ud_party *party = ud_troubles() && request ? ud_party_of(comm) : NULL;
-    int obstacle = ud_obstacle(party, peer);
+    int obstacle = party ? ud_obstacle(party, peer) : MPI_SUCCESS;
     if (obstacle)
         *error = ud_make_failed_request(party, obstacle, request);
     else

@@ -153,6 +153,7 @@ static void renewals(void)
         CHECK(!MPIX_Comm_shrink(old, &comm) && size_of(comm) == 2);
         CHECK(!MPI_Comm_free(&old) && old == MPI_COMM_NULL);
     }
+    MPI_Comm_free(&comm);
 }
 
 /* The lowest rank dies in each round, until one is left. */
@@ -204,16 +205,16 @@ static void unsupervised(void)
     int flag = rank + 5;
     CHECK(!MPIX_Comm_agree(WORLD, &flag) && flag == 4);
     CHECK(!MPIX_Comm_shrink(WORLD, &comm) && size_of(comm) == 2);
-    if (argument("refused", 0)) {
-        FAILS(MPIX_Comm_revoke(comm), MPI_ERR_UNSUPPORTED_OPERATION);
-        return;
-    }
+    MPI_Comm_free(&comm);
     MPI_Comm_dup(WORLD, &comm);
     MPIX_Comm_agree(comm, &flag);
-    if (rank == 0)
+    if (argument("refused", 0))
+        FAILS(MPIX_Comm_revoke(comm), MPI_ERR_UNSUPPORTED_OPERATION);
+    else if (rank == 0)
         SUCCEEDS(MPIX_Comm_revoke(comm));
     else
         FAILS(MPI_Bcast(&flag, 1, MPI_INT, 0, comm), REVOKED);
+    MPI_Comm_free(&comm);
 }
 
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)

@@ -67,9 +67,10 @@ Test(ulfm, works_in_fortran)
     if (run_shell(20, "test -s " HERE "fortran_USE_MPI")->status != 0)
         cr_skip_test(
             "gfortran cannot read this MPI's modules: pass --action_env=FC=<its compiler>");
-    const char *no_leak_check = "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0";
-    expect_survivors(HERE "fortran_USE_MPI", 3, 2, no_leak_check);
-    expect_survivors(HERE "fortran_USE_MPI_F08", 3, 2, no_leak_check);
+    if (SANITIZED)
+        cr_skip_test("the programs are built without the sanitizer");
+    expect_survivors(HERE "fortran_USE_MPI", 3, 2, "");
+    expect_survivors(HERE "fortran_USE_MPI_F08", 3, 2, "");
 }
 
 /* A kill at any moment may block the MPI itself, which must then end the job with a message. On a

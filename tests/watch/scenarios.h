@@ -14,5 +14,6 @@ void bystanders(void);
 void deadlock(void);
 void checkpoint(void);
 void led(void);
+void modes(void);
 
 #endif

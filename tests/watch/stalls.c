@@ -166,4 +166,36 @@ void led(void)
     CHECK(!MPI_Scan(MPI_IN_PLACE, sums, 1, MPI_INT, MPI_SUM, comm) && sums[0] == rank + 1);
 }
 
+/* Each way of giving a communicator a mode of its own. Rank 3 dies, and after a shrink rank 2. */
+void modes(void)
+{
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Info info = MPI_INFO_NULL;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "undying_on_death", "continue");
+    MPI_Comm comms[4];
+    int count = 3;
+    MPI_Comm_dup_with_info(WORLD, info, &comms[0]);
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, info, &comms[1]);
+    MPI_Comm_dup(WORLD, &comms[2]);
+    MPI_Comm_set_info(comms[2], info);
+#ifdef MPI_SESSION_NULL
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Comm_idup_with_info(WORLD, info, &comms[count++], &request);
+    SUCCEEDS(MPI_Wait(&request, MPI_STATUS_IGNORE));
+#endif
+    MPI_Info_free(&info);
+    lose(3, WORLD);
+    int sum = 0;
+    FAILS(MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, WORLD), PROC_FAILED);
+    for (int i = 0; i < count; i++)
+        CHECK(!MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, comms[i]) && sum == 3);
+
+    MPI_Comm heir = MPI_COMM_NULL;
+    SUCCEEDS(undying_comm_shrink(comms[0], &heir));
+    lose(2, heir);
+    CHECK(!MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, heir) && sum == 2);
+    CHECK(count_dead(WORLD) == 2);
+}
+
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)

@@ -95,6 +95,11 @@ Test(collectives, that_stay_the_mpis_fail_on_all_survivors_if_a_rank_dies_while_
     expect_survival("led", 3, 2, "UNDYING_ON_DEATH=continue");
 }
 
+Test(communicators, take_their_mode_from_an_info_key_and_keep_it_in_a_shrink)
+{
+    expect_survival("modes", 4, 2, "");
+}
+
 Test(backstop, ends_a_job_in_which_all_survivors_wait)
 {
     expect_end("deadlock", 4, "UNDYING_STALL_LIMIT=300ms",
