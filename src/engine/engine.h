@@ -146,6 +146,8 @@ struct ud_host {
     struct ud_stream *(*open)(struct ud_engine *engine, struct ud_key key);
     /* True if the host has noted the bookmark, to open the stream from it when next needed. */
     bool (*retire)(struct ud_stream *stream, struct ud_bookmark bookmark);
+    /* A memcpy into the window, for a chunk that only node-mates will read. */
+    void (*fill)(struct ud_engine *engine, void *to, const void *from, size_t length);
     /* Whether frames wait in a transport's queue. */
     bool (*is_congested)(struct ud_engine *engine);
     /* Whether ud_engine_freeze has been told of this process. */

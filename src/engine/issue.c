@@ -13,6 +13,11 @@
  * eighth of its second-level cache, and more would push the payload out of the last level. */
 enum { NODE_ACK_BYTES = UD_MAX_CHUNK / 2, NODE_LEAD = 4 };
 
+static bool stays_on_node(const struct ud_stream *stream)
+{
+    return stream->schedule->casts && !stream->schedule->sends.count;
+}
+
 static void gather(const struct ud_stream *stream, const struct ud_transfer *transfer,
                    uint64_t offset, struct ud_chunk *chunk)
 {
@@ -20,13 +25,12 @@ static void gather(const struct ud_stream *stream, const struct ud_transfer *tra
     chunk->broadcast_class = transfer->size_class;
     if (transfer->layout)
         stream->engine->host->gather(transfer, offset, chunk->bytes, chunk->length);
+    else if (chunk->length > UD_SMALL_PAYLOAD && stream->engine->host->fill &&
+             stays_on_node(stream))
+        stream->engine->host->fill(stream->engine, chunk->bytes,
+                                   (const char *)transfer->buffer + offset, chunk->length);
     else if (chunk->length)
         memcpy(chunk->bytes, (const char *)transfer->buffer + offset, chunk->length);
-}
-
-static bool stays_on_node(const struct ud_stream *stream)
-{
-    return stream->schedule->casts && !stream->schedule->sends.count;
 }
 
 static bool is_far_ahead(const struct ud_stream *stream, uint8_t size_class)

@@ -37,6 +37,11 @@ void ud_fail(struct ud_stream *stream, enum ud_fault fault)
     }
     stream->oldest = stream->current = NULL;
 
+    if (fault == UD_REVOKED) { /* later calls fail even if their chunks are here */
+        ud_drop_all(stream->engine, &stream->shelf);
+        stream->received = stream->delivered;
+        stream->ahead = 0;
+    }
     if (fault == UD_EVICTED)
         abandon_labels(stream);
     struct ud_chunk *chunk = NULL;
@@ -177,7 +182,7 @@ static inline void go_on(struct ud_stream *stream)
 {
     stream->retiring = false;
     ud_note_progress(stream);
-    if (stream->frozen) {
+    if (stream->frozen && stream->fault != UD_REVOKED) {
         ud_resume(stream);
         return;
     }
@@ -206,7 +211,7 @@ void ud_stream_start(struct ud_stream *stream, struct ud_transfer *transfer)
 {
     if (ud_issue_express(stream, transfer))
         return;
-    if (!transfer->size && !stream->engine->unattended) {
+    if (!transfer->size && !stream->engine->unattended && stream->fault != UD_REVOKED) {
         transfer->done = true;
         transfer->fault = UD_OK;
         ud_stream_skip(stream);

@@ -26,6 +26,11 @@ static void send(struct ud_engine *engine, uint32_t to, const struct ud_frame *f
         ud_post(runtime, to, frame);
 }
 
+static void fill(struct ud_engine *engine, void *to, const void *from, size_t length)
+{
+    ud_shm_fill(runtime_of(engine)->shm, to, from, length);
+}
+
 static bool is_congested(struct ud_engine *engine)
 {
     return ud_has_unsent(runtime_of(engine));
@@ -57,6 +62,7 @@ bool ud_broadcasts_open(struct ud_runtime *runtime)
                                         .closed = ud_channel_closed,
                                         .open = ud_channel_open,
                                         .retire = ud_channel_retire,
+                                        .fill = fill,
                                         .is_congested = is_congested,
                                         .is_gone = is_gone,
                                         .read_windows = read_windows};

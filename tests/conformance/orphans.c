@@ -40,6 +40,7 @@ static void at_random(void)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     srand48(argument("seed", 0) * 64 + rank);
     CHECK(take_part(0, size, root) == MPI_SUCCESS);
+    CHECK(MPI_Barrier(MPI_COMM_WORLD) == MPI_SUCCESS);
     bool is_victim = argument("victims", 0) >> rank & 1;
     if (is_victim)
         die_after(0.03 + 0.03 * drand48());

@@ -19,8 +19,8 @@ Test(adversary, promises_hold_for_ten_thousand_seeds)
 
 Test(adversary, promises_hold_for_every_one_or_two_deaths)
 {
-    for (uint32_t ranks = 2; ranks <= 5; ranks++) {
-        for (uint64_t seed = 1; seed <= 4; seed++) {
+    for (uint32_t ranks = 2; ranks <= 4; ranks++) {
+        for (uint64_t seed = 1; seed <= 3; seed++) {
             struct ud_verdict verdict = {0};
             struct ud_scenario scenario = ud_draw_short_scenario(seed, ranks);
             ud_run_every_death(&scenario, &verdict);

@@ -138,3 +138,14 @@ Test(engine, a_pull_out_of_mere_impatience_fetches_one_chunk)
     ud_engine_receive(&chain.engines[0], &pull);
     cr_assert_gt(chain.sent - before, 10);
 }
+
+Test(engine, after_a_revocation_a_call_fails_although_its_chunk_has_come)
+{
+    cr_assert(broadcast(0, 1));
+    ud_stream_fail(&chain.streams[1], UD_REVOKED);
+    for (uint64_t value = 0, size = 0; size <= sizeof value; size += sizeof value) {
+        struct ud_transfer transfer = {&value, .size = size};
+        ud_stream_start(&chain.streams[1], &transfer);
+        cr_assert(transfer.done && transfer.fault == UD_REVOKED);
+    }
+}
