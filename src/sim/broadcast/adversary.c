@@ -168,7 +168,7 @@ void ud_adversary_vote(struct ud_actor *actor, const struct ud_page *page)
     struct ud_ballot *ballot = &world->ballots.items[index];
     ud_merge_pages(&ballot->page, page);
     ballot->voters |= 1U << actor->engine.self;
-    if (ballot->voters != UINT32_MAX >> (UD_SCENARIO_RANKS - world->scenario->ranks))
+    if ((uint32_t)__builtin_popcount(ballot->voters) != world->scenario->ranks)
         return;
     for (uint32_t process = 0; process < world->scenario->ranks; process++)
         post(world, 4 * delay(world), process, BALLOT + (uint32_t)index);
