@@ -199,7 +199,7 @@ static int obstacle(struct ud_party *party, int peer)
 
 int ud_obstacle(struct ud_party *party, int peer)
 {
-    if (!party || peer == MPI_PROC_NULL || !ud_troubles())
+    if (!party || !ud_troubles())
         return MPI_SUCCESS;
     uint32_t visits = begin_look();
     int error = obstacle(party, peer);

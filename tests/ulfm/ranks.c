@@ -70,7 +70,7 @@ static void acknowledgements(void)
 
     CHECK(!MPIX_Comm_ack_failed(WORLD, rank + 1, &count) && count == rank + 1);
     CHECK(!MPIX_Comm_ack_failed(WORLD, 0, &count) && count == rank + 1);
-    expect_group(MPIX_Comm_failure_get_acked, rank + 1, (int[]){3, 2});
+    expect_group(MPIX_Comm_failure_get_acked, rank ? 2 : 1, (int[]){3, 2});
     expect_agreement(PROC_FAILED, 12); /* on rank 1 too, which has acknowledged both */
     SUCCEEDS(MPIX_Comm_failure_ack(WORLD));
     expect_agreement(MPI_SUCCESS, 12);
@@ -83,6 +83,7 @@ static void later_calls_fail(MPI_Comm comm)
     MPI_Request request = MPI_REQUEST_NULL;
     CHECK(!MPIX_Comm_is_revoked(comm, &value) && value);
     FAILS(MPI_Send(&value, 1, MPI_INT, next, 0, comm), REVOKED);
+    FAILS(MPI_Send(&value, 1, MPI_INT, MPI_PROC_NULL, 0, comm), REVOKED);
     FAILS(MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, comm, MPI_STATUS_IGNORE),
           REVOKED);
     FAILS(MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &value, MPI_STATUS_IGNORE), REVOKED);
