@@ -55,7 +55,10 @@ static bool may_squeeze(const struct ud_engine *engine)
 
 void ud_stop_squeezing(struct ud_stream *stream)
 {
-    stream->engine->squeezed -= stream->squeezed;
+    if (stream->squeezed) {
+        stream->engine->squeezed--;
+        stream->engine->also_squeezed = 0;
+    }
     stream->squeezed = false;
     stream->loose = 0;
 }
@@ -71,11 +74,12 @@ void ud_stop_starving(struct ud_stream *stream)
     ud_note_progress(stream);
 }
 
-/* If not even a small chunk can be kept, the application's buffer stands in for it. */
+/* If not even a small chunk can be kept, the application's buffer stands in for it. A stream whose
+ * earlier chunk has been taken is being waited for, and goes on unless the link is busy anyway. */
 static struct ud_chunk *squeeze(struct ud_stream *stream, uint32_t length)
 {
     struct ud_engine *engine = stream->engine;
-    if (!stream->current->moved && !may_squeeze(engine)) {
+    if (!may_squeeze(engine) && (!stream->current->moved || ud_is_congested(engine))) {
         stream->is_starved = true;
         TAILQ_INSERT_TAIL(&engine->starved, stream, starved);
         return NULL;

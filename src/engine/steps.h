@@ -56,6 +56,11 @@ static inline void ud_send(struct ud_engine *engine, uint32_t to, const struct u
     engine->host->send(engine, to, frame);
 }
 
+static inline bool ud_is_congested(struct ud_engine *engine)
+{
+    return engine->host->is_congested && engine->host->is_congested(engine);
+}
+
 /* Without the memory for the right schedule, chunks go down the wrong tree and are repaired. */
 static inline const struct ud_schedule *ud_schedule_for(struct ud_stream *stream,
                                                         uint32_t size_class)

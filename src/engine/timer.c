@@ -179,9 +179,8 @@ static ud_time retire_rested(struct ud_engine *engine, ud_time now)
  * may also just be late, and would then drop what is sent, so the waits grow until one asks. */
 static ud_time admit_starved(struct ud_engine *engine, ud_time now)
 {
-    const struct ud_host *host = engine->host;
     if (!TAILQ_EMPTY(&engine->starved) && engine->starved_due && now >= engine->starved_due &&
-        !(host->is_congested && host->is_congested(engine)))
+        !ud_is_congested(engine))
         engine->also_squeezed = engine->squeezed;
     ud_feed_starved(engine);
     if (TAILQ_EMPTY(&engine->starved)) {

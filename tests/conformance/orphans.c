@@ -53,7 +53,7 @@ static void at_random(void)
         failures += failed;
         pattern = pattern * 31 + failed;
     }
-    while (is_victim)
+    while (argument("victims", 0) >> rank & 1)
         pause();
     printf("outcomes: %lx of %lu calls\n", pattern, index);
 }

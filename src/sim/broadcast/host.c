@@ -117,6 +117,11 @@ static bool retire(struct ud_stream *stream, struct ud_bookmark bookmark)
     return true;
 }
 
+static bool is_congested(struct ud_engine *engine)
+{
+    return ud_chance(&actor_of(engine)->world->dice, 25);
+}
+
 /* Without a thread, ranks only play dead. */
 static bool is_gone(struct ud_engine *engine, uint32_t process)
 {
@@ -166,6 +171,7 @@ void ud_host_begin(struct ud_actor *actor)
                                         .closed = closed,
                                         .open = open_one_shot,
                                         .retire = retire,
+                                        .is_congested = is_congested,
                                         .is_gone = is_gone,
                                         .read_windows = read_windows};
     const struct ud_scenario *scenario = actor->world->scenario;
