@@ -24,7 +24,7 @@ function flush(    stop) {
         stop = match(comment, /\.[ \n]/)
         printf ".SS %s\n%s", substr(comment, 1, stop - 1), substr(comment, stop + 2)
     } else if (comment) {
-        printf "%s.SS Broadcasts\n", substr(comment, index(comment, ".PP\n") + 4)
+        printf "%s.SS Collectives\n", substr(comment, index(comment, ".PP\n") + 4)
     }
     calls = comment = ""
 }

@@ -77,8 +77,8 @@ destdir_leaves_no_trace_in_the_files() {
 
 libraries_export_only_public_names() {
     # The interposer finds its wrappers by name, and may hook a program's start.
-    same "$(names --dynamic "$prefix/lib/libundying.so" | grep -v '^undying_MPI_')" "$(calls)"
-    same "$(names --dynamic "$prefix/lib/libundying_pmpi.so" | grep -ivE '^(mpi_|undying_|__gmon_start__$)')" ''
+    same "$(names --dynamic "$prefix/lib/libundying.so" | grep -ivE '^undying_mpi[ix]?_')" "$(calls)"
+    same "$(names --dynamic "$prefix/lib/libundying_pmpi.so" | grep -ivE '^(p?mpi[ix]?_|undying_|__gmon_start__$)')" ''
     same "$(names "$prefix/lib/libundying.a")" "$(calls)"
     same "$(readelf --sections --wide "$prefix/lib/libundying.a" | grep lto_)" ''
 }
@@ -93,7 +93,7 @@ versions_agree() {
 
 manual_has_each_call_and_setting() {
     local name
-    export MANPATH=$prefix/share/man
+    export MANPATH=$prefix/share/man MANOPT='--no-justification --no-hyphenation'
     for name in $(calls); do
         [[ $(man "$name") == *"$name("* ]]
     done
