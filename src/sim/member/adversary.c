@@ -23,8 +23,8 @@ struct run {
     uint32_t kills_left;
     uint32_t afflicted; /* by an outage */
     ud_time outage_began;
-    ud_time awake_again; /* after the last nap or suspension */
-    bool disturbed;      /* by anything that may put a verdict off */
+    ud_time fell_asleep, awake_again; /* the last nap or suspension */
+    bool disturbed;                   /* by anything that may put a verdict off */
 
     uint32_t revocations;
     uint32_t revoked[MOST_PROCESSES]; /* by process, a bit for each communicator */
@@ -139,7 +139,9 @@ static void begin_outage(struct run *run)
         fprintf(crowd->setup.trace, "%12" PRIu64 " OUTAGE: the ranks in %#x are %s\n", crowd->now,
                 victims, (const char *[]){"stopped", "lost", "cut off", "deaf", "mute"}[outage]);
     run->afflicted |= victims;
-    run->outage_began = crowd->now;
+    /* A victim that is not yet back from a nap has been silent since it fell asleep. */
+    bool follows_nap = run->awake_again && crowd->now < run->awake_again + LIMIT / 8;
+    run->outage_began = follows_nap ? run->fell_asleep : crowd->now;
     for (uint32_t process = 0; process < crowd->setup.size; process++) {
         struct ud_person *person = &crowd->people[process];
         if (!has(victims, process))
@@ -178,6 +180,7 @@ static void take_naps(struct run *run, bool suspension)
     for (uint32_t process = 0; process < crowd->setup.size; process++)
         if (ud_chance(&run->dice, share))
             ud_crowd_stop(crowd, process, until + roll(run, LIMIT / 64));
+    run->fell_asleep = crowd->now;
     run->awake_again = until;
 }
 
