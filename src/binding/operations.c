@@ -44,7 +44,7 @@ static int raise_refusal(MPI_Comm handle, int error)
 static int refuse(const struct ud_arguments *arguments, struct ud_lane *lane, int error)
 {
     if (lane)
-        ud_lane_refuse(lane, arguments->operation, arguments->uneven);
+        ud_lane_refuse(lane, arguments->operation);
     ud_leave();
     return raise_refusal(arguments->comm, error);
 }

@@ -106,11 +106,11 @@ struct ud_lane {
     uint32_t next;
     struct ud_op **ops; /* from `stable` on, by number & mask */
     uint32_t mask;
-    uint32_t calls;            /* of the caller's, which checkpoints and halves are not */
     uint32_t pending;          /* receipts that are not done */
     uint32_t since_checkpoint; /* in weights of operations */
     uint8_t fault;             /* ends every operation at once */
     bool used, closing;
+    bool has_pairs;                       /* so that every call takes two numbers */
     struct ud_script *script;             /* the latest */
     size_t promised;                      /* by the pool */
     struct ud_lane *farewell, *departing; /* a closing lane and the one of its partings */
@@ -202,7 +202,7 @@ void ud_lane_start(struct ud_lane *lane, const struct ud_task *task, struct ud_r
 
 /* Uses up the number of an operation that this rank cannot start. The others' ends with an error.
  */
-void ud_lane_refuse(struct ud_lane *lane, enum ud_operation operation, bool uneven);
+void ud_lane_refuse(struct ud_lane *lane, enum ud_operation operation);
 
 /* Ends started and later operations with `fault`, and lets go of the finished ones. Ranks that ask
  * get that fault too, unless it is an eviction or a revocation, which they learn of anyway. */

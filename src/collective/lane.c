@@ -8,7 +8,8 @@
 /* A rooted operation tells a rank nothing of how far the others are, and neither does one that had
  * hundreds unfinished before it. So every so often a lane puts in a checkpoint: a barrier that each
  * rank enters once it has finished all before it. */
-enum { CHECKPOINT_WEIGHT = 1024, ROOTED_WEIGHT = CHECKPOINT_WEIGHT / 16 };
+enum { CHECKPOINT_EVERY = 16, ROOTED_WEIGHT = 64 };
+enum { CHECKPOINT_WEIGHT = (CHECKPOINT_EVERY - 1) * ROOTED_WEIGHT };
 
 /* A rank may leave a rooted operation this far ahead of its first unfinished one, which bounds what
  * it keeps for a slow peer. */
@@ -17,11 +18,13 @@ enum { MOST_LEAD = 24 };
 void ud_lane_open(struct ud_lane *lane, struct ud_collective *collective, struct ud_team *team,
                   struct ud_key key)
 {
-    *lane = (struct ud_lane){.collective = collective,
-                             .team = team,
-                             .key = key,
-                             .ops = lane->first_ops,
-                             .mask = sizeof lane->first_ops / sizeof(struct ud_op *) - 1};
+    *lane = (struct ud_lane){
+        .collective = collective,
+        .team = team,
+        .key = key,
+        .has_pairs = ud_relayed_below(team->roster->size, team->nodes, collective->miniature),
+        .ops = lane->first_ops,
+        .mask = sizeof lane->first_ops / sizeof(struct ud_op *) - 1};
     ud_map_add(&collective->lanes, &lane->entry, key.communicator, key.request);
     LIST_INSERT_HEAD(&team->lanes, lane, siblings);
 }
@@ -73,6 +76,32 @@ static struct ud_op *add_barrier(struct ud_lane *lane, enum ud_parting parting)
         &(struct ud_task){
             .operation = UD_BARRIER, .goes_on = true, .parting = parting, .root = UD_NOBODY},
         NULL);
+}
+
+/* Ranks whose calls differ must still give the next call the same number. So a number that is kept
+ * for a checkpoint, or for the second half of a pair, gets a blank if it is not needed. Whoever
+ * asks for that has made another call, and is told so. */
+static bool add_blank(struct ud_lane *lane)
+{
+    struct ud_op *op = add_barrier(lane, UD_NOT_PARTING);
+    if (op) {
+        op->phase = UD_RESTING;
+        op->ended = true;
+        op->fault = UD_TRUNCATED;
+        op->behind = UD_FAR_BEHIND;
+    }
+    return op;
+}
+
+/* False if out of memory. */
+static inline bool add_checkpoint_if_due(struct ud_lane *lane)
+{
+    if ((lane->next + 1) % CHECKPOINT_EVERY)
+        return true;
+    if (lane->since_checkpoint < CHECKPOINT_WEIGHT)
+        return add_blank(lane);
+    lane->since_checkpoint = 0;
+    return add_barrier(lane, UD_NOT_PARTING);
 }
 
 static void join(struct ud_pair *pair)
@@ -234,7 +263,6 @@ static inline void start(struct ud_lane *lane, const struct ud_task *task,
     *receipt =
         (struct ud_receipt){.op = op, .expected = (uint32_t)ud_min(task->size, op->course.slice)};
     op->receipt = receipt;
-    op->signature ^= ud_mark_of_call(lane);
     lane->pending++;
     int state = recipe                ? ud_begin_plain(op, recipe)
                 : refused == UD_GOING ? ud_begin_op(op)
@@ -245,13 +273,12 @@ static inline void start(struct ud_lane *lane, const struct ud_task *task,
     stabilize(lane, lane->settled); /* only now, while the first messages are on their way */
 
     lane->since_checkpoint += ud_has_root(task->operation) ? ROOTED_WEIGHT : 1;
-    bool is_checkpoint_due = lane->since_checkpoint >= CHECKPOINT_WEIGHT;
-    if (is_checkpoint_due) {
-        lane->since_checkpoint = 0;
-        if (!add_barrier(lane, UD_NOT_PARTING))
-            fail(lane, UD_NO_MEMORY);
-    }
-    if (!lane->fault && (has_ended || is_checkpoint_due))
+    uint32_t next = lane->next;
+    bool keeps_half = lane->has_pairs && !task->half;
+    if (!add_checkpoint_if_due(lane) ||
+        (keeps_half && !(add_blank(lane) && add_checkpoint_if_due(lane))))
+        fail(lane, UD_NO_MEMORY);
+    if (!lane->fault && (has_ended || lane->next != next))
         ud_update_lane(lane, op);
     if (!TAILQ_EMPTY(&lane->collective->losers))
         ud_ask_for_losses(lane->collective);
@@ -275,20 +302,17 @@ static void start_pair(struct ud_lane *lane, const struct ud_task *task, struct 
 
 void ud_lane_start(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt)
 {
-    lane->calls += !task->half;
-    if (ud_is_paired(lane, task->operation, task->uneven) && !task->half)
+    if (ud_is_paired(lane, task))
         start_pair(lane, task, receipt);
     else
         start(lane, task, receipt, UD_GOING);
 }
 
-void ud_lane_refuse(struct ud_lane *lane, enum ud_operation operation, bool uneven)
+void ud_lane_refuse(struct ud_lane *lane, enum ud_operation operation)
 {
     struct ud_receipt receipt;
-    lane->calls++;
-    for (int i = 0; i <= ud_is_paired(lane, operation, uneven); i++)
-        start(lane, &(struct ud_task){.operation = operation, .root = UD_NOBODY}, &receipt,
-              UD_TRUNCATED);
+    start(lane, &(struct ud_task){.operation = operation, .root = UD_NOBODY}, &receipt,
+          UD_TRUNCATED);
 }
 
 void ud_lane_close(struct ud_lane *lane)
@@ -332,7 +356,7 @@ static bool prepare(struct ud_lane *lane, const struct ud_task *task, size_t mor
     size_t bytes = op.script && op.barrier ? 2 * (memory_for_run(&op) + more_bytes) : 0;
     ud_release_script(op.script);
     ud_release_script(op.barrier);
-    if (!bytes || (ud_is_rooted(&op) && !widen(lane, 4 * CHECKPOINT_WEIGHT / ROOTED_WEIGHT)) ||
+    if (!bytes || (ud_is_rooted(&op) && !widen(lane, 8 * CHECKPOINT_EVERY)) ||
         !ud_pool_promise(&lane->collective->pool, bytes))
         return false;
     lane->promised += bytes;
@@ -341,7 +365,7 @@ static bool prepare(struct ud_lane *lane, const struct ud_task *task, size_t mor
 
 bool ud_lane_prepare(struct ud_lane *lane, const struct ud_task *task)
 {
-    if (!ud_is_paired(lane, task->operation, task->uneven))
+    if (!ud_is_paired(lane, task))
         return prepare(lane, task, 0);
     struct ud_task halves[2];
     size_t pair = ud_plan_pair(lane, task, halves);

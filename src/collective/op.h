@@ -166,13 +166,6 @@ static inline uint32_t ud_slices_in(const struct ud_op *op, uint64_t size)
     return size <= op->course.slice ? 1 : (uint32_t)((size - 1) / op->course.slice + 1);
 }
 
-/* Ranks that have made different calls may go on to number their operations differently. With the
- * count of calls in each signature, no two different calls are ever taken for one. */
-static inline uint16_t ud_mark_of_call(const struct ud_lane *lane)
-{
-    return (uint16_t)(lane->calls << 1);
-}
-
 /* areas.c */
 uint32_t ud_step_length(const struct ud_op *op, const struct ud_step *step, uint32_t slice);
 /* For the dense areas of a reduction. */
@@ -200,12 +193,9 @@ struct ud_pair {
     bool is_emptied;
     char cells[];
 };
-static inline bool ud_is_paired(const struct ud_lane *lane, enum ud_operation operation,
-                                bool uneven)
+static inline bool ud_is_paired(const struct ud_lane *lane, const struct ud_task *task)
 {
-    return uneven && operation >= UD_GATHER &&
-           ud_relayed_below(lane->team->roster->size, lane->team->nodes,
-                            lane->collective->miniature);
+    return task->uneven && task->operation >= UD_GATHER && !task->half && lane->has_pairs;
 }
 /* Describes the halves but for the cells, and returns the bytes that the pair takes. */
 size_t ud_plan_pair(struct ud_lane *lane, const struct ud_task *task, struct ud_task halves[2]);

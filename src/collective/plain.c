@@ -45,7 +45,7 @@ void ud_learn_recipe(const struct ud_op *op)
                                  .script = op->script,
                                  .course = op->course,
                                  .view = op->view,
-                                 .signature = op->signature ^ ud_mark_of_call(op->lane),
+                                 .signature = op->signature,
                                  .saves = op->saved && task->input.start != task->output.start};
 }
 

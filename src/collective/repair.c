@@ -92,7 +92,7 @@ int ud_on_question(struct ud_op *op, const struct ud_header *header)
 {
     struct ud_collective *collective = ud_collective_of(op);
     uint32_t view = op->lane->team->roster->view;
-    if (header->signature != op->signature && !op->fault) {
+    if (header->signature != op->signature && (!op->fault || op->fault == UD_ROOT_DEAD)) {
         int fault = ud_fault_of_signature(op, header->signature);
         answer_with_fault(collective, *header, fault);
         return op->phase == UD_RESTING ? UD_GOING : fault;

@@ -70,8 +70,32 @@ static void draw_silence(struct ud_trial *trial, uint64_t *dice)
         ud_chance(dice, 50) ? UD_NEVER : trial->cut_from + ud_roll(dice, 2 * UD_TRIAL_SILENCE);
 }
 
+/* One rank calls another operation than the others, early enough for checkpoints to follow. */
+static struct ud_trial draw_stray_trial(uint64_t seed)
+{
+    uint64_t dice = seed;
+    struct ud_trial trial = {.seed = seed, .lanes = 1};
+    trial.ranks = 2 + ud_roll(&dice, 7);
+    trial.calls = 1 + ud_roll(&dice, ONE_OF(&dice, 4, UD_TRIAL_CALLS));
+    draw_machine(&trial, &dice);
+    draw_program(&trial, &dice, trial.calls > 6 ? 24 : 400);
+    draw_adversary(&trial, &dice);
+    struct ud_trial_call *call = &trial.call[ud_roll(&dice, (uint32_t)ud_min(trial.calls, 4))];
+    do
+        draw_call(&trial, &trial.stray, &dice, 24);
+    while (trial.stray.operation == call->operation);
+    trial.stray.goes_on = call->goes_on;
+    trial.stray.blunder = call->blunder = UD_WRONG_OPERATION;
+    trial.stray.blunderer = call->blunderer = ud_roll(&dice, trial.ranks);
+    if (ud_chance(&dice, 25))
+        trial.lifetime[ud_roll(&dice, trial.ranks)] = ud_roll(&dice, 15 * (trial.calls + 1));
+    return trial;
+}
+
 struct ud_trial ud_draw_trial(uint64_t seed)
 {
+    if (seed % 8 == 0)
+        return draw_stray_trial(seed);
     uint64_t dice = seed;
     struct ud_trial trial = {.seed = seed};
     trial.ranks = 1 + ud_roll(&dice, ONE_OF(&dice, 3, 5, 5, 9, 9, UD_TRIAL_RANKS));

@@ -62,7 +62,7 @@ static bool blunders(const struct ud_player *player, const struct ud_trial_call 
 /* The size of a rank's part, as `player` sees it. */
 static uint32_t words_of(const struct ud_player *player, uint32_t index, uint32_t rank)
 {
-    const struct ud_trial_call *call = &player->stage->trial->call[index];
+    const struct ud_trial_call *call = ud_call_at(player, index);
     uint64_t dice = (uint64_t)index << 32 | rank;
     uint32_t bound = call->uneven && ud_chance(&dice, 40) ? 3 : call->words;
     uint32_t words =
@@ -102,7 +102,7 @@ static uint64_t *blank_buffer(size_t words)
 
 static void fill_part(const struct ud_player *player, uint32_t index, uint32_t rank, uint64_t *to)
 {
-    uint32_t step = 1 + player->stage->trial->call[index].has_gaps;
+    uint32_t step = 1 + ud_call_at(player, index)->has_gaps;
     for (uint32_t word = 0; word < words_of(player, index, rank); word++)
         to[word * step] = word_of(index, rank, word);
 }
@@ -127,7 +127,7 @@ static size_t output_words(const struct ud_player *player, const struct ud_trial
 
 struct ud_task ud_prepare_attempt(struct ud_player *player, uint32_t index)
 {
-    const struct ud_trial_call *call = &player->stage->trial->call[index];
+    const struct ud_trial_call *call = ud_call_at(player, index);
     struct ud_attempt *attempt = &player->attempts[index];
     struct shape shape = shape_of(player->stage->trial, call);
     bool scatters_here = call->operation == UD_SCATTER && is_root(player, call);
@@ -173,7 +173,7 @@ struct ud_task ud_prepare_attempt(struct ud_player *player, uint32_t index)
 static void expect_reduction(const struct ud_player *player, uint32_t index, uint64_t *expected)
 {
     const struct ud_trial *trial = player->stage->trial;
-    const struct ud_trial_call *call = &trial->call[index];
+    const struct ud_trial_call *call = ud_call_at(player, index);
     const struct ud_attempt *attempt = &player->attempts[index];
     for (uint32_t word = 0; word < call->words; word++) {
         uint32_t at = word * (1 + call->has_gaps);
@@ -193,7 +193,7 @@ static void expect_reduction(const struct ud_player *player, uint32_t index, uin
 static void expect_parts(const struct ud_player *player, uint32_t index, uint64_t *expected)
 {
     const struct ud_trial *trial = player->stage->trial;
-    struct shape shape = shape_of(trial, &trial->call[index]);
+    struct shape shape = shape_of(trial, ud_call_at(player, index));
     for (uint32_t rank = 0; rank < trial->ranks; rank++) {
         fill_part(player, index, rank, expected + slot_at(shape, rank));
         bool is_missing = player->attempts[index].missing >> trial->processes[rank] & 1;
@@ -204,7 +204,7 @@ static void expect_parts(const struct ud_player *player, uint32_t index, uint64_
 
 static void judge_output(struct ud_player *player, uint32_t index)
 {
-    const struct ud_trial_call *call = &player->stage->trial->call[index];
+    const struct ud_trial_call *call = ud_call_at(player, index);
     struct ud_attempt *attempt = &player->attempts[index];
     size_t words = output_words(player, call);
     uint64_t *expected = blank_buffer(words);
@@ -221,9 +221,10 @@ static void judge_output(struct ud_player *player, uint32_t index)
     free(expected);
 }
 
-static bool is_due(const struct ud_player *player, const struct ud_trial_call *call, uint8_t fault)
+static bool is_due(const struct ud_player *player, uint32_t index, uint8_t fault)
 {
     const struct ud_stage *stage = player->stage;
+    const struct ud_trial_call *call = ud_call_at(player, index);
     bool is_owed_result = !is_rooted(call) || is_root(player, call);
     switch (fault) {
     case UD_ROOT_DEAD:
@@ -254,8 +255,7 @@ void ud_discard_attempt(struct ud_attempt *attempt)
 /* A result that depends on the blunderer's call must not come about. */
 static bool needs_blunderer(const struct ud_player *player, uint32_t index)
 {
-    const struct ud_trial *trial = player->stage->trial;
-    const struct ud_trial_call *call = &trial->call[index];
+    const struct ud_trial_call *call = ud_call_at(player, index);
     return call->blunder && !player->stage->dead && has_output(player, call) &&
            (call->operation != UD_SCATTER ||
             (!is_root(player, call) &&
@@ -265,7 +265,7 @@ static bool needs_blunderer(const struct ud_player *player, uint32_t index)
 void ud_judge_attempt(struct ud_player *player, uint32_t index)
 {
     struct ud_findings *findings = player->stage->findings;
-    const struct ud_trial_call *call = &player->stage->trial->call[index];
+    const struct ud_trial_call *call = ud_call_at(player, index);
     struct ud_attempt *attempt = &player->attempts[index];
     const struct ud_receipt *receipt = &attempt->receipt;
     ud_narrate(player, "is done with call %u, fault %u, missing %u", index, receipt->fault,
@@ -274,7 +274,7 @@ void ud_judge_attempt(struct ud_player *player, uint32_t index)
          !receipt->fault && i < receipt->missing && i < player->member.dead.log.count; i++)
         attempt->missing |= 1U << player->member.dead.log.items[i];
 
-    if (receipt->fault && !is_due(player, call, receipt->fault))
+    if (receipt->fault && !is_due(player, index, receipt->fault))
         ud_accuse(player, "ended call %u with the undue fault %u", index, receipt->fault);
     else if (!receipt->fault && needs_blunderer(player, index))
         ud_accuse(player, "has succeeded in call %u, which does not match", index);

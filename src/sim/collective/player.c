@@ -118,7 +118,7 @@ static void start(struct ud_player *player, struct ud_trial_lane *own)
 {
     const struct ud_trial *trial = player->stage->trial;
     uint32_t index = own->next;
-    const struct ud_trial_call *call = &trial->call[index];
+    const struct ud_trial_call *call = ud_call_at(player, index);
     struct ud_attempt *attempt = &player->attempts[index];
     own->next = next_call(trial, call->lane, index + 1);
     ud_narrate(player,
@@ -128,7 +128,7 @@ static void start(struct ud_player *player, struct ud_trial_lane *own)
                call->goes_on ? ", goes on" : "", call->blunder);
     attempt->started = true;
     if (call->blunder == UD_REFUSES && call->blunderer == player->rank) {
-        ud_lane_refuse(&own->lane, call->operation, call->uneven);
+        ud_lane_refuse(&own->lane, call->operation);
         attempt->receipt = (struct ud_receipt){true, UD_TRUNCATED, 0, NULL, 0};
         return;
     }
@@ -160,8 +160,7 @@ static bool do_chore(struct ud_player *player, uint32_t index)
     if (!chore.bytes)
         return false;
     void *result = ud_must(malloc(chore.bytes));
-    ud_trial_kernel (&player->stage->trial->call[index])(result, chore.left, chore.right,
-                                                         chore.bytes);
+    ud_trial_kernel(ud_call_at(player, index))(result, chore.left, chore.right, chore.bytes);
     ud_chore_done(receipt, chore.ticket, result);
     free(result);
     ud_attend(receipt);

@@ -78,6 +78,15 @@ static inline bool ud_is_among(uint32_t processes, const struct ud_player *playe
     return processes >> player->collective.self & 1;
 }
 
+/* The call as this player makes it. */
+static inline const struct ud_trial_call *ud_call_at(const struct ud_player *player, uint32_t index)
+{
+    const struct ud_trial *trial = player->stage->trial;
+    const struct ud_trial_call *call = &trial->call[index];
+    return call->blunder == UD_WRONG_OPERATION && call->blunderer == player->rank ? &trial->stray
+                                                                                  : call;
+}
+
 /* network.c */
 void ud_stage_send(struct ud_player *player, uint32_t to, const struct ud_frame *frame);
 void ud_narrate(const struct ud_player *player, const char *format, ...)

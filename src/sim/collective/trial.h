@@ -21,7 +21,7 @@ enum ud_trial_operator {
 };
 
 /* What one rank gets wrong in a call. */
-enum ud_blunder { UD_NO_BLUNDER, UD_WRONG_SIZE, UD_WRONG_MODE, UD_REFUSES };
+enum ud_blunder { UD_NO_BLUNDER, UD_WRONG_SIZE, UD_WRONG_MODE, UD_REFUSES, UD_WRONG_OPERATION };
 
 /* A correct MPI program but for its blunders, its machine and its adversary. */
 struct ud_trial {
@@ -43,6 +43,7 @@ struct ud_trial {
         uint32_t root, words; /* in a part, or in the largest */
         uint32_t blunderer;
     } call[UD_TRIAL_CALLS];
+    struct ud_trial_call stray; /* what the blunderer calls instead, with UD_WRONG_OPERATION */
 
     uint32_t eagerness, loss, repetition, lateness, drowsiness; /* percentages */
     uint32_t detection;                                         /* the longest delay, in ns */
