@@ -21,7 +21,7 @@ static void add(struct ud_figures *figures, uint64_t calls, uint64_t bytes, ud_t
     pthread_mutex_unlock(&ud_library.counting);
 }
 
-static enum ud_verdict why_passed(const struct ud_arguments *arguments)
+static enum ud_handling why_passed(const struct ud_arguments *arguments)
 {
     if (!ud_is_serving())
         return UD_JOB_PASSED;
@@ -114,7 +114,7 @@ void ud_add_totals_through_mpi(struct ud_totals *totals)
     ud_await(&request);
 }
 
-static void print_row(FILE *out, enum ud_operation operation, enum ud_verdict verdict,
+static void print_row(FILE *out, enum ud_operation operation, enum ud_handling verdict,
                       const struct ud_figures *figures, uint64_t ranks)
 {
     static const char *const operations[] = {UD_OPERATION_NAMES};

@@ -6,7 +6,7 @@
 #include "src/plan/operation.h"
 
 /* Who has carried a call out, and if it was the MPI, why. */
-enum ud_verdict {
+enum ud_handling {
     UD_SERVED,
     UD_JOB_PASSED,
     UD_NOT_WANTED,

@@ -60,7 +60,7 @@ static const struct ud_usage usage = {
 };
 
 struct job {
-    struct ud_problem problem;
+    struct ud_mapping_problem problem;
     struct ud_hosts hosts;
     uint32_t *core_of;
 };
@@ -95,7 +95,7 @@ static void print_placement(const struct job *job, enum ud_format format)
     ud_table_print(&table, format, stdout);
 }
 
-static struct ud_score add_costs(struct ud_table *table, const struct ud_problem *problem,
+static struct ud_score add_costs(struct ud_table *table, const struct ud_mapping_problem *problem,
                                  const char *name, const uint32_t *core_of)
 {
     struct ud_score score = ud_score_of(problem, core_of);
@@ -111,11 +111,11 @@ static void print_costs(const struct job *job, bool with_loads, enum ud_format f
 {
     static const struct {
         const char *name;
-        void (*place)(const struct ud_problem *problem, uint32_t *core_of);
+        void (*place)(const struct ud_mapping_problem *problem, uint32_t *core_of);
     } baselines[] = {{"block", ud_place_block},
                      {"round-robin", ud_place_round_robin},
                      {"greedy", ud_place_greedy}};
-    const struct ud_problem *problem = &job->problem;
+    const struct ud_mapping_problem *problem = &job->problem;
     const char *columns[3 + UD_MAX_TIERS + 1] = {"placement", "cost", "peak_load"};
     char names[UD_MAX_TIERS][64];
     for (uint32_t t = 0; t < problem->hardware->tiers; t++) {
@@ -138,7 +138,7 @@ static void print_costs(const struct job *job, bool with_loads, enum ud_format f
         printf("%s is cheaper only by overloading a core; --imbalance allows that.\n", cheaper);
 }
 
-static void print_bind_to(const struct job *job, struct ud_range tasks)
+static void print_bind_to(const struct job *job, struct ud_interval tasks)
 {
     for (uint32_t task = tasks.first; task < tasks.end; task++)
         printf(task == tasks.first ? "user:%s" : ",%s", cpus_of(job, task));
@@ -148,7 +148,7 @@ static void print_bind_to(const struct job *job, struct ud_range tasks)
 static void print_hostfile(const struct job *job)
 {
     uint32_t tasks = job->problem.graph->size;
-    for (struct ud_range run = {0, 0}; run.first < tasks; run.first = run.end) {
+    for (struct ud_interval run = {0, 0}; run.first < tasks; run.first = run.end) {
         while (run.end < tasks && host_of(job, run.end) == host_of(job, run.first))
             run.end++;
         printf("%s:%u binding=", host_of(job, run.first), run.end - run.first);
@@ -170,7 +170,7 @@ static void print_commands(const struct job *job)
     printf("MPICH:     mpiexec -n %u ", tasks);
     if (job->hosts.count == 1) {
         fputs("-bind-to ", stdout);
-        print_bind_to(job, (struct ud_range){0, tasks});
+        print_bind_to(job, (struct ud_interval){0, tasks});
         puts(" PROGRAM");
     } else {
         puts("-f FILE PROGRAM    # FILE: --print hostfile");
@@ -194,7 +194,7 @@ static void print(const struct job *job, const struct arguments *arguments)
     } else if (arguments->print == COSTS) {
         print_costs(job, *arguments->loads, format);
     } else if (arguments->print == BIND_TO) {
-        print_bind_to(job, (struct ud_range){0, job->problem.graph->size});
+        print_bind_to(job, (struct ud_interval){0, job->problem.graph->size});
         putchar('\n');
     } else {
         (arguments->print == HOSTFILE ? print_hostfile : print_rankfile)(job);

@@ -69,7 +69,7 @@ static void read_kills(struct run *run)
     }
 }
 
-static struct ud_outcome attempt(const struct run *run, int64_t number)
+static struct ud_job_outcome attempt(const struct run *run, int64_t number)
 {
     const struct ud_line *line = &run->launch.line;
     char *own = ud_own_path();
@@ -85,7 +85,7 @@ static struct ud_outcome attempt(const struct run *run, int64_t number)
     for (size_t i = 0; i < line->program.count; i++)
         ud_words_add(&after, "+%s", line->program.items[i]);
 
-    struct ud_outcome outcome = ud_monitor(&(struct ud_attempt){
+    struct ud_job_outcome outcome = ud_monitor(&(struct ud_attempt){
         .launcher = line->launcher,
         .before = &before,
         .after = &after,
@@ -109,7 +109,7 @@ static int run_with_restarts(struct run *run)
 {
     int64_t attempts = run->arguments.restarts + 1;
     for (int64_t number = 1;; number++) {
-        struct ud_outcome outcome = attempt(run, number);
+        struct ud_job_outcome outcome = attempt(run, number);
         bool again = outcome.restartable && number < attempts;
         if (again) {
             run->launch.line.ranks = outcome.ranks; /* as many as before, also on fewer hosts */

@@ -21,11 +21,11 @@ static uint64_t min(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-static void copy_items(const struct ud_shape *shape, struct row user, struct row packed,
+static void copy_items(const struct ud_type_shape *shape, struct row user, struct row packed,
                        uint64_t count, enum ud_direction direction);
 
 /* Copies `count` whole instances of a shape: in order, unless the inner loop would be too short. */
-static void copy_instances(const struct ud_shape *shape, struct row user, struct row packed,
+static void copy_instances(const struct ud_type_shape *shape, struct row user, struct row packed,
                            uint64_t count, enum ud_direction direction)
 {
     struct ud_loop outer = {count, user.stride, packed.stride};
@@ -48,8 +48,8 @@ static void copy_instances(const struct ud_shape *shape, struct row user, struct
 
 /* Copies the members from `member` up to `end` of one item, whose packed bytes start at `packed`.
  */
-static void copy_members(const struct ud_list *list, const struct ud_member *member,
-                         const struct ud_member *end, uintptr_t user, uintptr_t packed,
+static void copy_members(const struct ud_list *list, const struct ud_struct_member *member,
+                         const struct ud_struct_member *end, uintptr_t user, uintptr_t packed,
                          enum ud_direction direction)
 {
     if (list->grains && member < end) {
@@ -60,7 +60,7 @@ static void copy_members(const struct ud_list *list, const struct ud_member *mem
         return;
     }
     for (; member < end; member++) {
-        const struct ud_shape *shape = &member->shape;
+        const struct ud_type_shape *shape = &member->shape;
         if (ud_shape_is_dense(shape))
             ud_move(user + shape->offset, packed + member->start, shape->item_size, direction);
         else
@@ -70,7 +70,7 @@ static void copy_members(const struct ud_list *list, const struct ud_member *mem
 }
 
 /* Copies `count` whole items of the shape's kind, wherever the rows put them. */
-static void copy_items(const struct ud_shape *shape, struct row user, struct row packed,
+static void copy_items(const struct ud_type_shape *shape, struct row user, struct row packed,
                        uint64_t count, enum ud_direction direction)
 {
     if (!shape->list) {
@@ -78,7 +78,7 @@ static void copy_items(const struct ud_shape *shape, struct row user, struct row
                      &(struct ud_loop){count, user.stride, packed.stride}, direction);
         return;
     }
-    const struct ud_member *first = shape->list->members, *end = first + shape->list->length;
+    const struct ud_struct_member *first = shape->list->members, *end = first + shape->list->length;
     uint64_t most = min(TILE_BYTES / shape->item_size, TILE_ITEMS);
     while (count) {
         uint64_t tile = min(count, most);
@@ -86,7 +86,7 @@ static void copy_items(const struct ud_shape *shape, struct row user, struct row
             tile = 1;
             copy_members(shape->list, first, end, user.at, packed.at, direction);
         } else {
-            for (const struct ud_member *member = first; member < end; member++)
+            for (const struct ud_struct_member *member = first; member < end; member++)
                 copy_instances(&member->shape, user, shifted(packed, member->start), tile,
                                direction);
         }
@@ -96,9 +96,9 @@ static void copy_items(const struct ud_shape *shape, struct row user, struct row
     }
 }
 
-static const struct ud_member *member_at(const struct ud_list *list, uint64_t offset)
+static const struct ud_struct_member *member_at(const struct ud_list *list, uint64_t offset)
 {
-    const struct ud_member *member = list->members;
+    const struct ud_struct_member *member = list->members;
     for (size_t length = list->length; length > 1; length -= length / 2)
         if (member[length / 2].start <= offset)
             member += length / 2;
@@ -106,7 +106,7 @@ static const struct ud_member *member_at(const struct ud_list *list, uint64_t of
 }
 
 /* Copies a range, which is not empty, of the one item at `user`. */
-static void copy_part(const struct ud_shape *shape, uintptr_t user, uint64_t offset,
+static void copy_part(const struct ud_type_shape *shape, uintptr_t user, uint64_t offset,
                       uintptr_t packed, uint64_t length, enum ud_direction direction)
 {
     if (!shape->list) {
@@ -114,8 +114,8 @@ static void copy_part(const struct ud_shape *shape, uintptr_t user, uint64_t off
         return;
     }
     uint64_t end = offset + length;
-    const struct ud_member *first = member_at(shape->list, offset);
-    const struct ud_member *last = member_at(shape->list, end - 1);
+    const struct ud_struct_member *first = member_at(shape->list, offset);
+    const struct ud_struct_member *last = member_at(shape->list, end - 1);
     if (first < last) {
         uintptr_t origin = packed - offset;
         length = first[1].start - offset;
@@ -125,8 +125,8 @@ static void copy_part(const struct ud_shape *shape, uintptr_t user, uint64_t off
     ud_shape_copy(&first->shape, user, offset - first->start, packed, length, direction);
 }
 
-void ud_shape_copy(const struct ud_shape *shape, uintptr_t base, uint64_t offset, uintptr_t packed,
-                   uint64_t length, enum ud_direction direction)
+void ud_shape_copy(const struct ud_type_shape *shape, uintptr_t base, uint64_t offset,
+                   uintptr_t packed, uint64_t length, enum ud_direction direction)
 {
     uint64_t size = shape->item_size, skip = offset % size;
     uintptr_t user = base + shape->offset + offset / size * shape->stride;

@@ -27,14 +27,15 @@ static MPI_Count take_one(struct ud_contents *contents, enum ud_argument kind)
 }
 
 /* `length` consecutive elements, the first at `offset`. */
-static struct ud_shape block(struct decoder *decoder, struct ud_element element, MPI_Count length,
-                             uintptr_t offset)
+static struct ud_type_shape block(struct decoder *decoder, struct ud_element element,
+                                  MPI_Count length, uintptr_t offset)
 {
     return ud_shape_shift(
         ud_shape_repeat(decoder->arena, element.shape, (uint64_t)length, element.extent), offset);
 }
 
-static struct ud_shape join(struct decoder *decoder, struct ud_shape first, struct ud_shape second)
+static struct ud_type_shape join(struct decoder *decoder, struct ud_type_shape first,
+                                 struct ud_type_shape second)
 {
     struct ud_sequence sequence = {0};
     ud_sequence_append(decoder->arena, &sequence, first);
@@ -43,7 +44,7 @@ static struct ud_shape join(struct decoder *decoder, struct ud_shape first, stru
 }
 
 /* The other named pairs have their hole at the end, where the extent accounts for it. */
-static struct ud_shape short_int(struct decoder *decoder)
+static struct ud_type_shape short_int(struct decoder *decoder)
 {
     struct pair {
         short value;
@@ -55,11 +56,11 @@ static struct ud_shape short_int(struct decoder *decoder)
 
 #if UD_HAS_VALUE_INDEX
 /* MPI tells no displacement for the index, but it is what the type ends with. */
-static struct ud_shape value_index(struct decoder *decoder, const struct visit *visit)
+static struct ud_type_shape value_index(struct decoder *decoder, const struct visit *visit)
 {
     MPI_Count lower, span;
     PMPI_Type_get_true_extent_x(visit->type, &lower, &span);
-    struct ud_shape index = decode(decoder, visit->contents.types[1]).shape;
+    struct ud_type_shape index = decode(decoder, visit->contents.types[1]).shape;
     return join(decoder, decode(decoder, visit->contents.types[0]).shape,
                 ud_shape_shift(index, (uintptr_t)span - ud_shape_size(&index)));
 }
@@ -71,8 +72,8 @@ static uintptr_t in_bytes(MPI_Count distance, enum ud_argument kind, struct ud_e
     return (uintptr_t)distance * (kind == UD_ADDRESS ? 1 : element.extent);
 }
 
-static struct ud_shape vector(struct decoder *decoder, struct ud_contents *contents,
-                              enum ud_argument kind)
+static struct ud_type_shape vector(struct decoder *decoder, struct ud_contents *contents,
+                                   enum ud_argument kind)
 {
     struct ud_element element = decode(decoder, contents->types[0]);
     MPI_Count count = take_one(contents, UD_COUNT);
@@ -83,8 +84,8 @@ static struct ud_shape vector(struct decoder *decoder, struct ud_contents *conte
 }
 
 /* The four indexed constructors, and struct. */
-static struct ud_shape blocks(struct decoder *decoder, struct ud_contents *contents,
-                              enum ud_argument kind)
+static struct ud_type_shape blocks(struct decoder *decoder, struct ud_contents *contents,
+                                   enum ud_argument kind)
 {
     bool one_length = contents->combiner == MPI_COMBINER_INDEXED_BLOCK ||
                       contents->combiner == MPI_COMBINER_HINDEXED_BLOCK;
@@ -94,7 +95,7 @@ static struct ud_shape blocks(struct decoder *decoder, struct ud_contents *conte
 
     struct ud_sequence sequence = {0};
     struct ud_element element = {0};
-    struct ud_shape shape = {0};
+    struct ud_type_shape shape = {0};
     for (MPI_Count i = 0; i < count; i++) {
         bool new_type = i < contents->type_count;
         if (new_type)
@@ -113,7 +114,7 @@ static MPI_Count dimension(MPI_Count nth, MPI_Count dimensions, MPI_Count order)
     return order == MPI_ORDER_FORTRAN ? nth : dimensions - 1 - nth;
 }
 
-static struct ud_shape subarray(struct decoder *decoder, struct ud_contents *contents)
+static struct ud_type_shape subarray(struct decoder *decoder, struct ud_contents *contents)
 {
     MPI_Count dimensions = take_one(contents, UD_INTEGER);
     const MPI_Count *sizes = ud_contents_take(contents, UD_COUNT, dimensions);
@@ -142,12 +143,12 @@ static MPI_Count cycle_length(MPI_Count distribution, MPI_Count argument, MPI_Co
 }
 
 /* Of `size` slices, the blocks of `length` that start at `first` and then once in each `period`. */
-static struct ud_shape cyclic(struct decoder *decoder, struct ud_element slice, MPI_Count size,
-                              MPI_Count first, MPI_Count length, MPI_Count period)
+static struct ud_type_shape cyclic(struct decoder *decoder, struct ud_element slice, MPI_Count size,
+                                   MPI_Count first, MPI_Count length, MPI_Count period)
 {
     MPI_Count whole = first + length <= size ? (size - first - length) / period + 1 : 0;
     MPI_Count rest = first + whole * period;
-    struct ud_shape head =
+    struct ud_type_shape head =
         block(decoder, slice, whole ? length : 0, in_bytes(first, UD_COUNT, slice));
     head =
         ud_shape_repeat(decoder->arena, head, (uint64_t)whole, in_bytes(period, UD_COUNT, slice));
@@ -156,7 +157,7 @@ static struct ud_shape cyclic(struct decoder *decoder, struct ud_element slice, 
     return join(decoder, head, block(decoder, slice, size - rest, in_bytes(rest, UD_COUNT, slice)));
 }
 
-static struct ud_shape darray(struct decoder *decoder, struct ud_contents *contents)
+static struct ud_type_shape darray(struct decoder *decoder, struct ud_contents *contents)
 {
     MPI_Count rank = ud_contents_take(contents, UD_INTEGER, 2)[1];
     MPI_Count dimensions = take_one(contents, UD_INTEGER);
@@ -181,7 +182,7 @@ static struct ud_shape darray(struct decoder *decoder, struct ud_contents *conte
     return slice.shape;
 }
 
-static struct ud_shape construct(struct decoder *decoder, struct visit *visit, uint64_t size)
+static struct ud_type_shape construct(struct decoder *decoder, struct visit *visit, uint64_t size)
 {
     struct ud_contents *contents = &visit->contents;
     switch (contents->combiner) {

@@ -7,7 +7,7 @@
 #include <mpi.h>
 
 struct ud_element {
-    struct ud_shape shape;
+    struct ud_type_shape shape;
     uintptr_t extent;
 };
 

@@ -14,7 +14,7 @@ struct ud_layout {
     uint64_t element_size;
     MPI_Aint extent;
     bool dense_element;
-    struct ud_shape elements; /* as many as 63 bits can hold, so it serves every count */
+    struct ud_type_shape elements; /* as many as 63 bits can hold, so it serves every count */
     struct ud_arena arena;
     LIST_ENTRY(ud_layout) in_cache;
 };

@@ -10,12 +10,12 @@ enum { SHORT_LIST = 8 };
 /* On average. With more, the table of grains would outweigh the list, and be no faster. */
 enum { GRAINS_PER_MEMBER = 8 };
 
-static const struct ud_shape empty;
+static const struct ud_type_shape empty;
 
-static void push(struct ud_arena *arena, struct ud_sequence *sequence, struct ud_shape shape)
+static void push(struct ud_arena *arena, struct ud_sequence *sequence, struct ud_type_shape shape)
 {
     size_t length = sequence->members.count;
-    struct ud_shape *last = length ? &sequence->members.items[length - 1].shape : NULL;
+    struct ud_type_shape *last = length ? &sequence->members.items[length - 1].shape : NULL;
     if (ud_shape_size(&shape) > INT64_MAX - sequence->size) {
         arena->too_large = true;
         return;
@@ -23,7 +23,7 @@ static void push(struct ud_arena *arena, struct ud_sequence *sequence, struct ud
     if (length && ud_shape_is_dense(last) && ud_shape_is_dense(&shape) &&
         last->offset + last->item_size == shape.offset) {
         last->item_size += shape.item_size;
-    } else if (!UD_APPEND(&sequence->members, (struct ud_member){sequence->size, shape})) {
+    } else if (!UD_APPEND(&sequence->members, (struct ud_struct_member){sequence->size, shape})) {
         arena->out_of_memory = true;
         return;
     }
@@ -33,9 +33,9 @@ static void push(struct ud_arena *arena, struct ud_sequence *sequence, struct ud
 /* Optional, so a lack of memory is no error. */
 static void cut_into_grains(struct ud_list *list, uint64_t size)
 {
-    const struct ud_member *first = list->members, *end = first + list->length;
+    const struct ud_struct_member *first = list->members, *end = first + list->length;
     size_t grain = UD_LARGEST_GRAIN;
-    for (const struct ud_member *member = first; member < end; member++) {
+    for (const struct ud_struct_member *member = first; member < end; member++) {
         intptr_t distance = (intptr_t)(member->shape.offset - first->shape.offset);
         if (!ud_shape_is_dense(&member->shape) || distance < INT32_MIN ||
             distance > INT32_MAX - (int64_t)member->shape.item_size)
@@ -47,15 +47,15 @@ static void cut_into_grains(struct ud_list *list, uint64_t size)
         return;
     int32_t *next = list->grains = malloc(size / grain * sizeof *next);
     list->grain_size = grain;
-    for (const struct ud_member *member = first; next && member < end; member++)
+    for (const struct ud_struct_member *member = first; next && member < end; member++)
         for (uint64_t at = 0; at < member->shape.item_size; at += grain)
             *next++ = (int32_t)(member->shape.offset - first->shape.offset + at);
 }
 
 /* Hands the list to the arena, and returns it as a single item. */
-static struct ud_shape adopt(struct ud_arena *arena, struct ud_sequence *sequence)
+static struct ud_type_shape adopt(struct ud_arena *arena, struct ud_sequence *sequence)
 {
-    size_t length = sequence->members.count, bytes = length * sizeof(struct ud_member);
+    size_t length = sequence->members.count, bytes = length * sizeof(struct ud_struct_member);
     if (!length)
         return empty;
     struct ud_list *list = malloc(sizeof *list + bytes);
@@ -71,11 +71,11 @@ static struct ud_shape adopt(struct ud_arena *arena, struct ud_sequence *sequenc
     if (length > SHORT_LIST)
         cut_into_grains(list, sequence->size);
     arena->newest = list;
-    return (struct ud_shape){.count = 1, .item_size = sequence->size, .list = list};
+    return (struct ud_type_shape){.count = 1, .item_size = sequence->size, .list = list};
 }
 
-struct ud_shape ud_shape_repeat(struct ud_arena *arena, struct ud_shape shape, uint64_t times,
-                                uintptr_t stride)
+struct ud_type_shape ud_shape_repeat(struct ud_arena *arena, struct ud_type_shape shape,
+                                     uint64_t times, uintptr_t stride)
 {
     uint64_t size = ud_shape_size(&shape);
     if (!size || !times)
@@ -101,7 +101,8 @@ struct ud_shape ud_shape_repeat(struct ud_arena *arena, struct ud_shape shape, u
     return shape;
 }
 
-void ud_sequence_append(struct ud_arena *arena, struct ud_sequence *sequence, struct ud_shape shape)
+void ud_sequence_append(struct ud_arena *arena, struct ud_sequence *sequence,
+                        struct ud_type_shape shape)
 {
     if (shape.count == 1 && shape.list && shape.list->length <= SHORT_LIST) {
         for (size_t i = 0; i < shape.list->length; i++)
@@ -112,11 +113,11 @@ void ud_sequence_append(struct ud_arena *arena, struct ud_sequence *sequence, st
 }
 
 /* Whether the members are one shape, repeated at `stride`. */
-static bool is_regular(const struct ud_member *members, size_t length, uintptr_t stride)
+static bool is_regular(const struct ud_struct_member *members, size_t length, uintptr_t stride)
 {
-    const struct ud_shape *first = &members[0].shape;
+    const struct ud_type_shape *first = &members[0].shape;
     for (size_t i = 1; i < length; i++) {
-        const struct ud_shape *shape = &members[i].shape;
+        const struct ud_type_shape *shape = &members[i].shape;
         if (shape->offset != first->offset + i * stride || shape->stride != first->stride ||
             shape->count != first->count || shape->item_size != first->item_size ||
             shape->list != first->list)
@@ -125,13 +126,13 @@ static bool is_regular(const struct ud_member *members, size_t length, uintptr_t
     return true;
 }
 
-struct ud_shape ud_sequence_finish(struct ud_arena *arena, struct ud_sequence *sequence)
+struct ud_type_shape ud_sequence_finish(struct ud_arena *arena, struct ud_sequence *sequence)
 {
-    struct ud_member *members = sequence->members.items;
+    struct ud_struct_member *members = sequence->members.items;
     size_t times = sequence->members.count;
     if (!times)
         return empty;
-    struct ud_shape first = members[0].shape;
+    struct ud_type_shape first = members[0].shape;
     uintptr_t stride = times > 1 ? members[1].shape.offset - first.offset : 0;
     if (!is_regular(members, times, stride))
         return adopt(arena, sequence);

@@ -123,7 +123,8 @@ static int begin_to_connect(const char *host, uint16_t port)
     if (getaddrinfo(host, service, &hints, &found))
         return -1;
     int peer = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    set(peer, SOL_SOCKET, SO_RCVLOWAT, sizeof(struct ud_message)); /* wake for a whole greeting */
+    set(peer, SOL_SOCKET, SO_RCVLOWAT,
+        sizeof(struct ud_control_message)); /* wake for a whole greeting */
     bool good = connect(peer, found->ai_addr, found->ai_addrlen) == 0 || errno == EINPROGRESS;
     freeaddrinfo(found);
     return keep_if(good, peer);
@@ -131,7 +132,7 @@ static int begin_to_connect(const char *host, uint16_t port)
 
 static bool has_greeted(int peer, const struct ud_address *address)
 {
-    struct ud_message greeting;
+    struct ud_control_message greeting;
     set(peer, SOL_SOCKET, SO_RCVLOWAT, 1);
     return recv(peer, &greeting, sizeof greeting, 0) == sizeof greeting &&
            greeting.kind == UD_GREETING && greeting.key == address->name;

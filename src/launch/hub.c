@@ -14,9 +14,9 @@ void ud_hub_listen(struct ud_hub *hub, int listener)
     UD_MUST_ALLOCATE(UD_APPEND(&hub->listeners, listener));
 }
 
-struct ud_peer *ud_hub_add(struct ud_hub *hub, int socket)
+struct ud_hub_peer *ud_hub_add(struct ud_hub *hub, int socket)
 {
-    struct ud_peer *peer = calloc(1, sizeof *peer);
+    struct ud_hub_peer *peer = calloc(1, sizeof *peer);
     UD_MUST_ALLOCATE(peer && UD_APPEND(&hub->peers, peer));
     peer->socket = socket;
     peer->remote = ud_is_remote(socket);
@@ -26,27 +26,28 @@ struct ud_peer *ud_hub_add(struct ud_hub *hub, int socket)
     return peer;
 }
 
-static void enqueue(struct ud_peer *peer, const struct ud_message *message)
+static void enqueue(struct ud_hub_peer *peer, const struct ud_control_message *message)
 {
     UD_MUST_ALLOCATE(UD_RESERVE(&peer->outbox, peer->outbox.count + sizeof *message));
     memcpy(peer->outbox.items + peer->outbox.count, message, sizeof *message);
     peer->outbox.count += sizeof *message;
 }
 
-void ud_hub_send(struct ud_hub *hub, struct ud_peer *peer, struct ud_message message)
+void ud_hub_send(struct ud_hub *hub, struct ud_hub_peer *peer, struct ud_control_message message)
 {
     message.key = hub->key;
     enqueue(peer, &message);
 }
 
-void ud_hub_send_to_all(struct ud_hub *hub, const struct ud_peer *except, struct ud_message message)
+void ud_hub_send_to_all(struct ud_hub *hub, const struct ud_hub_peer *except,
+                        struct ud_control_message message)
 {
     for (size_t i = 0; i < hub->peers.count; i++)
         if (hub->peers.items[i]->trusted && hub->peers.items[i] != except)
             ud_hub_send(hub, hub->peers.items[i], message);
 }
 
-void ud_hub_send_to_some(struct ud_hub *hub, size_t most, struct ud_message message)
+void ud_hub_send_to_some(struct ud_hub *hub, size_t most, struct ud_control_message message)
 {
     size_t trusted = 0;
     for (size_t i = 0; i < hub->peers.count; i++)
@@ -57,7 +58,7 @@ void ud_hub_send_to_some(struct ud_hub *hub, size_t most, struct ud_message mess
 }
 
 /* A broken connection is left to `receive`, which first takes what has arrived on it. */
-static void flush(struct ud_peer *peer)
+static void flush(struct ud_hub_peer *peer)
 {
     ssize_t sent =
         send(peer->socket, peer->outbox.items, peer->outbox.count, MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -67,9 +68,9 @@ static void flush(struct ud_peer *peer)
 }
 
 /* False if the peer has gone, or is not of this job. */
-static bool receive(struct ud_hub *hub, struct ud_peer *peer)
+static bool receive(struct ud_hub *hub, struct ud_hub_peer *peer)
 {
-    struct ud_message *message = &peer->arriving;
+    struct ud_control_message *message = &peer->arriving;
     for (;;) {
         ssize_t count = recv(peer->socket, (char *)message + peer->arrived,
                              sizeof *message - peer->arrived, MSG_DONTWAIT);
@@ -88,7 +89,7 @@ static bool receive(struct ud_hub *hub, struct ud_peer *peer)
     }
 }
 
-static void free_peer(struct ud_peer *peer)
+static void free_peer(struct ud_hub_peer *peer)
 {
     close(peer->socket);
     free(peer->ranks.items);
@@ -98,7 +99,7 @@ static void free_peer(struct ud_peer *peer)
 
 static void drop(struct ud_hub *hub, size_t index)
 {
-    struct ud_peer *peer = hub->peers.items[index];
+    struct ud_hub_peer *peer = hub->peers.items[index];
     hub->peers.items[index] = hub->peers.items[--hub->peers.count];
     hub->lost(hub, peer);
     free_peer(peer);
@@ -122,10 +123,10 @@ static void admit(struct ud_hub *hub, int listener)
     if (socket < 0 && errno == EMFILE)
         drop_a_stranger(hub);
     for (; socket >= 0; socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) {
-        struct ud_peer *peer = ud_hub_add(hub, socket);
+        struct ud_hub_peer *peer = ud_hub_add(hub, socket);
         peer->trusted = false;
         if (peer->remote)
-            enqueue(peer, &(struct ud_message){.key = hub->name, .kind = UD_GREETING});
+            enqueue(peer, &(struct ud_control_message){.key = hub->name, .kind = UD_GREETING});
     }
 }
 
@@ -146,7 +147,7 @@ bool ud_hub_wait(struct ud_hub *hub, struct pollfd *others, size_t count, ud_tim
     size_t peers = hub->peers.count;
     hub->polled.count = 0;
     for (size_t i = 0; i < peers; i++) {
-        struct ud_peer *peer = hub->peers.items[i];
+        struct ud_hub_peer *peer = hub->peers.items[i];
         if (peer->outbox.count)
             flush(peer);
         poll_for(hub, peer->socket, peer->outbox.count);

@@ -53,7 +53,7 @@ enum ud_message_kind {
     UD_ALL_ENDED,
 };
 
-struct ud_message {
+struct ud_control_message {
     uint64_t key;
     uint32_t kind, rank;
     struct ud_report report;

@@ -41,7 +41,7 @@ struct monitor {
 
 static void order_all(struct monitor *self, enum ud_message_kind kind, uint32_t rank)
 {
-    ud_hub_send_to_all(&self->hub, NULL, (struct ud_message){.kind = kind, .rank = rank});
+    ud_hub_send_to_all(&self->hub, NULL, (struct ud_control_message){.kind = kind, .rank = rank});
 }
 
 static void start_timer(struct monitor *self, enum timer timer, ud_time delay)
@@ -58,7 +58,8 @@ static void warn_of_no_protection(struct monitor *self, const char *what)
     self->unprotected_told = true;
 }
 
-static void hear(struct ud_hub *hub, struct ud_peer *peer, const struct ud_message *message)
+static void hear(struct ud_hub *hub, struct ud_hub_peer *peer,
+                 const struct ud_control_message *message)
 {
     struct monitor *self = UD_OWNER(hub, struct monitor, hub);
     if (message->kind == UD_DISCONNECTED) {
@@ -74,14 +75,15 @@ static void hear(struct ud_hub *hub, struct ud_peer *peer, const struct ud_messa
         self->due[JOIN] = ud_now() + JOIN_LIMIT;
         self->due[UNPROTECTED] = self->bypass_unknown ? ud_now() + INIT_PATIENCE : UD_NEVER;
         if (self->ending)
-            ud_hub_send(hub, peer, (struct ud_message){.kind = UD_END_JOB});
+            ud_hub_send(hub, peer, (struct ud_control_message){.kind = UD_END_JOB});
     }
     if (message->kind != UD_CHANGED)
-        ud_hub_send(hub, peer, (struct ud_message){.kind = UD_HEARD, .rank = message->rank});
+        ud_hub_send(hub, peer,
+                    (struct ud_control_message){.kind = UD_HEARD, .rank = message->rank});
 }
 
 /* This host evidently works. But Slurm's nodes are daemons, several of which can share a host. */
-static void lose_peer(struct ud_hub *hub, struct ud_peer *peer)
+static void lose_peer(struct ud_hub *hub, struct ud_hub_peer *peer)
 {
     struct monitor *self = UD_OWNER(hub, struct monitor, hub);
     bool host_silent = peer->remote || self->attempt->launcher == UD_SRUN;
@@ -103,7 +105,7 @@ static void tell_of_events(struct monitor *self)
         if (tally->doomed)
             continue;
         ud_hub_send_to_some(&self->hub, HERALDS,
-                            (struct ud_message){.kind = UD_RANK_DEAD, .rank = rank});
+                            (struct ud_control_message){.kind = UD_RANK_DEAD, .rank = rank});
         start_timer(self, START, START_LIMIT);
     }
 }
@@ -254,11 +256,11 @@ static void open_hub(struct monitor *self, struct ud_words *command)
     ud_kills_draw(&self->kills, self->attempt->kills, self->attempt->kill_count, random[2]);
 }
 
-static struct ud_outcome conclude(struct monitor *self)
+static struct ud_job_outcome conclude(struct monitor *self)
 {
-    struct ud_verdict verdict = ud_tally_verdict(&self->tally, self->attempt->continuing);
-    struct ud_outcome outcome = {.status = verdict.status,
-                                 .ranks = (uint32_t)self->tally.fates.count};
+    struct ud_job_verdict verdict = ud_tally_verdict(&self->tally, self->attempt->continuing);
+    struct ud_job_outcome outcome = {.status = verdict.status,
+                                     .ranks = (uint32_t)self->tally.fates.count};
     if (self->interruption && (verdict.first != UD_NOBODY || !self->tally.joined)) {
         outcome.status = 128 + self->interruption;
         return outcome;
@@ -290,7 +292,7 @@ int ud_take_monitor_signals(sigset_t *usual_mask)
     return ud_take_signals(&signals, usual_mask);
 }
 
-struct ud_outcome ud_monitor(const struct ud_attempt *attempt)
+struct ud_job_outcome ud_monitor(const struct ud_attempt *attempt)
 {
     struct monitor self = {.attempt = attempt, .tally.asked = attempt->ranks};
     for (enum timer timer = 0; timer < TIMERS; timer++)
@@ -308,7 +310,7 @@ struct ud_outcome ud_monitor(const struct ud_attempt *attempt)
     watch(&self);
     setrlimit(RLIMIT_NOFILE, &files);
 
-    struct ud_outcome outcome = conclude(&self);
+    struct ud_job_outcome outcome = conclude(&self);
     ud_words_free(&command);
     ud_hub_close(&self.hub);
     ud_tally_free(&self.tally);

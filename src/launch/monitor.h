@@ -23,7 +23,7 @@ struct ud_attempt {
     const sigset_t *usual_mask;
 };
 
-struct ud_outcome {
+struct ud_job_outcome {
     int status;
     uint32_t ranks;
     bool restartable;
@@ -33,6 +33,6 @@ struct ud_outcome {
 /* Call it once for all attempts, so that no interruption falls between two. */
 int ud_take_monitor_signals(sigset_t *usual_mask);
 
-struct ud_outcome ud_monitor(const struct ud_attempt *attempt);
+struct ud_job_outcome ud_monitor(const struct ud_attempt *attempt);
 
 #endif

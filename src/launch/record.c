@@ -93,7 +93,7 @@ void ud_record_note_world(struct ud_record *record, uint32_t size)
         ud_record_abort(record, EXIT_FAILURE); /* `undying run` explains it, once for all ranks */
 }
 
-void ud_record_advance(struct ud_record *record, enum ud_stage stage)
+void ud_record_advance(struct ud_record *record, enum ud_rank_stage stage)
 {
     if (!record)
         return;

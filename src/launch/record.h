@@ -17,7 +17,7 @@
 #define UD_STAGE_SIGNAL SIGURG
 
 /* A rank's stage only rises. */
-enum ud_stage {
+enum ud_rank_stage {
     UD_LAUNCHED,
     UD_STARTING,   /* inside MPI_Init, where the others need it */
     UD_RUNNING,    /* the others can go on without it */
@@ -58,7 +58,7 @@ bool ud_record_is_claimed(void);
 /* Does not return if the world is not the one that the user has asked for. */
 void ud_record_note_world(struct ud_record *record, uint32_t size);
 
-void ud_record_advance(struct ud_record *record, enum ud_stage stage);
+void ud_record_advance(struct ud_record *record, enum ud_rank_stage stage);
 void ud_record_note_death(struct ud_record *record, uint32_t process);
 
 /* The program has listed, acknowledged, agreed or shrunk, when this many processes were dead. */

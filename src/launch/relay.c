@@ -7,33 +7,35 @@
 
 struct relay {
     struct ud_hub hub;
-    struct ud_peer *monitor;
+    struct ud_hub_peer *monitor;
 };
 
-static void pass_on(struct ud_hub *hub, struct ud_peer *peer, const struct ud_message *message)
+static void pass_on(struct ud_hub *hub, struct ud_hub_peer *peer,
+                    const struct ud_control_message *message)
 {
-    struct ud_peer *monitor = UD_OWNER(hub, struct relay, hub)->monitor;
+    struct ud_hub_peer *monitor = UD_OWNER(hub, struct relay, hub)->monitor;
     if (peer != monitor) {
         ud_hub_send(hub, monitor, *message);
     } else if (message->kind != UD_HEARD) {
         ud_hub_send_to_all(hub, monitor, *message);
     } else {
         for (size_t i = 0; i < hub->peers.count; i++) {
-            struct ud_peer *supervisor = hub->peers.items[i];
+            struct ud_hub_peer *supervisor = hub->peers.items[i];
             if (supervisor->ranks.count && supervisor->ranks.items[0] == message->rank)
                 ud_hub_send(hub, supervisor, *message);
         }
     }
 }
 
-static void note_loss(struct ud_hub *hub, struct ud_peer *peer)
+static void note_loss(struct ud_hub *hub, struct ud_hub_peer *peer)
 {
-    struct ud_peer *monitor = UD_OWNER(hub, struct relay, hub)->monitor;
+    struct ud_hub_peer *monitor = UD_OWNER(hub, struct relay, hub)->monitor;
     if (peer == monitor)
         _exit(EXIT_SUCCESS);
     if (peer->ranks.count)
-        ud_hub_send(hub, monitor,
-                    (struct ud_message){.kind = UD_DISCONNECTED, .rank = peer->ranks.items[0]});
+        ud_hub_send(
+            hub, monitor,
+            (struct ud_control_message){.kind = UD_DISCONNECTED, .rank = peer->ranks.items[0]});
 }
 
 static void close_all_but(int first, int second)

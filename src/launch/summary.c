@@ -72,7 +72,8 @@ static void tell_of_wrong_size(FILE *out, const struct ud_tally *tally)
                 tally->asked, tally->wrong_size);
 }
 
-void ud_tell_of_verdict(FILE *out, const struct ud_tally *tally, const struct ud_verdict *verdict)
+void ud_tell_of_verdict(FILE *out, const struct ud_tally *tally,
+                        const struct ud_job_verdict *verdict)
 {
     if (tally->wrong_size)
         tell_of_wrong_size(out, tally);

@@ -10,6 +10,7 @@
 void ud_tell_of_event(FILE *out, const struct ud_tally *tally, uint32_t rank);
 
 /* The closing line. A job in which all went well has none. */
-void ud_tell_of_verdict(FILE *out, const struct ud_tally *tally, const struct ud_verdict *verdict);
+void ud_tell_of_verdict(FILE *out, const struct ud_tally *tally,
+                        const struct ud_job_verdict *verdict);
 
 #endif

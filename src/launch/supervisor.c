@@ -22,7 +22,7 @@
 struct supervisor {
     const struct ud_supervision *setup;
     struct ud_hub hub;
-    struct ud_peer *monitor; /* NULL once it is lost */
+    struct ud_hub_peer *monitor; /* NULL once it is lost */
     struct ud_pmi pmi;
     struct ud_record *record;
     uint32_t rank;
@@ -65,7 +65,8 @@ static void condemn(struct supervisor *self, enum ud_ending sentence, ud_time de
     self->kill_at = ud_min(self->kill_at, ud_now() + delay);
 }
 
-static void obey(struct ud_hub *hub, struct ud_peer *peer, const struct ud_message *order)
+static void obey(struct ud_hub *hub, struct ud_hub_peer *peer,
+                 const struct ud_control_message *order)
 {
     (void)peer;
     struct supervisor *self = UD_OWNER(hub, struct supervisor, hub);
@@ -97,7 +98,7 @@ static void obey(struct ud_hub *hub, struct ud_peer *peer, const struct ud_messa
 }
 
 /* `undying run` counts the rank as lost once the connection is, so that had better be true. */
-static void lose_monitor(struct ud_hub *hub, struct ud_peer *peer)
+static void lose_monitor(struct ud_hub *hub, struct ud_hub_peer *peer)
 {
     (void)peer;
     struct supervisor *self = UD_OWNER(hub, struct supervisor, hub);
@@ -107,7 +108,7 @@ static void lose_monitor(struct ud_hub *hub, struct ud_peer *peer)
 
 static void send_report(struct supervisor *self, enum ud_message_kind kind)
 {
-    struct ud_message message = {.kind = kind, .rank = self->rank, .report = self->report};
+    struct ud_control_message message = {.kind = kind, .rank = self->rank, .report = self->report};
     if (self->monitor)
         ud_hub_send(&self->hub, self->monitor, message);
 }
@@ -148,7 +149,7 @@ static bool read_record(struct supervisor *self)
  * outside has been evicted, even if it is stopped and will never learn that. */
 static void end_if_left_behind(struct supervisor *self)
 {
-    enum ud_stage stage = self->report.stage;
+    enum ud_rank_stage stage = self->report.stage;
     if (self->finale_over && (stage < UD_FINALIZING || self->report.ending))
         condemn(self, UD_EVICTED, EVICTED_GRACE);
 }

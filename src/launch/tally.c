@@ -142,9 +142,9 @@ static uint32_t first_event(const struct ud_tally *tally)
     return first;
 }
 
-struct ud_verdict ud_tally_verdict(const struct ud_tally *tally, bool continuing)
+struct ud_job_verdict ud_tally_verdict(const struct ud_tally *tally, bool continuing)
 {
-    struct ud_verdict verdict = {.first = UD_NOBODY};
+    struct ud_job_verdict verdict = {.first = UD_NOBODY};
     uint32_t recovered = 0;
     for (size_t rank = 0; rank < tally->fates.count; rank++) {
         const struct ud_report *report = &tally->fates.items[rank].report;

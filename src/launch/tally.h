@@ -44,7 +44,7 @@ void ud_tally_disconnect(struct ud_tally *tally, uint32_t rank, bool host_silent
 void ud_tally_close(struct ud_tally *tally, ud_time now);
 void ud_tally_free(struct ud_tally *tally);
 
-struct ud_verdict {
+struct ud_job_verdict {
     int status;
     bool loss;      /* the status is UD_EXIT_LOSS because of a loss, not as a rank's own */
     uint32_t first; /* the rank of the first event, or UD_NOBODY */
@@ -52,7 +52,7 @@ struct ud_verdict {
 };
 
 /* `continuing` is UNDYING_ON_DEATH=continue. */
-struct ud_verdict ud_tally_verdict(const struct ud_tally *tally, bool continuing);
+struct ud_job_verdict ud_tally_verdict(const struct ud_tally *tally, bool continuing);
 
 /* A host is lost if the last that is known of it is silence. */
 void ud_tally_hosts(const struct ud_tally *tally, struct ud_words *lost, struct ud_words *working);

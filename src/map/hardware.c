@@ -55,9 +55,9 @@ static bool choose_source(hwloc_topology_t node, const char *topology, char *mes
 /* Adds a level whose domains are the runs of equal ids, if it parts cores that were together. */
 static void add_tier(struct ud_hardware *hardware, const char *name, const uint64_t *ids)
 {
-    const struct ud_range *outer =
+    const struct ud_interval *outer =
         hardware->tiers ? hardware->tier[hardware->tiers - 1].domain : NULL;
-    struct ud_range *domain = ud_zeroed(hardware->cores, sizeof *domain);
+    struct ud_interval *domain = ud_zeroed(hardware->cores, sizeof *domain);
     bool branches = false;
     for (uint32_t first = 0, end = 0; first < hardware->cores; first = end) {
         uint32_t limit = outer ? outer[first].end : hardware->cores;
@@ -65,7 +65,7 @@ static void add_tier(struct ud_hardware *hardware, const char *name, const uint6
             end++;
         branches |= end < limit;
         for (uint32_t core = first; core < end; core++)
-            domain[core] = (struct ud_range){first, end};
+            domain[core] = (struct ud_interval){first, end};
     }
     if (!branches) {
         free(domain);

@@ -12,13 +12,13 @@ struct traffic {
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static const struct ud_form market_form = {.spaced = true};
-static const struct ud_form traffic_form = {
+static const struct ud_sheet_form market_form = {.spaced = true};
+static const struct ud_sheet_form traffic_form = {
     .columns = 3,
     .names = {WORDS("from", "source", "src", "sender"),
               WORDS("to", "target", "destination", "dest", "dst", "receiver"),
               WORDS("traffic", "bytes", "volume", "weight")}};
-static const struct ud_form loads_form = {
+static const struct ud_sheet_form loads_form = {
     .columns = 2,
     .names = {WORDS("task", "rank", "id"), WORDS("load", "weight", "seconds", "time")}};
 

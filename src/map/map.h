@@ -35,7 +35,7 @@ bool ud_read_traffic(const char *path, struct ud_graph *graph, char message[UD_T
 bool ud_read_loads(const char *path, uint32_t tasks, double *loads,
                    char message[UD_TEXT_MESSAGE_SIZE]);
 
-struct ud_range {
+struct ud_interval {
     uint32_t first, end;
 };
 
@@ -45,8 +45,8 @@ struct ud_hardware {
     uint32_t cores, tiers;
     struct ud_tier {
         char name[32];
-        double cost;             /* of a unit of traffic that crosses no tier further out */
-        struct ud_range *domain; /* by core */
+        double cost;                /* of a unit of traffic that crosses no tier further out */
+        struct ud_interval *domain; /* by core */
     } tier[UD_MAX_TIERS];
 
     /* Every node is alike: core c is core c % node_cores of node c / node_cores. */
@@ -78,7 +78,7 @@ static inline double ud_distance(const struct ud_hardware *hardware, uint32_t a,
     return a == b ? 0 : hardware->tier[ud_parting_tier(hardware, a, b)].cost;
 }
 
-struct ud_problem {
+struct ud_mapping_problem {
     const struct ud_graph *graph;
     const struct ud_hardware *hardware;
     const double *loads; /* by task */
@@ -86,10 +86,10 @@ struct ud_problem {
 };
 
 /* Each fills `core_of`, by task, and depends on nothing but the problem. */
-void ud_place_by_traffic(const struct ud_problem *problem, uint32_t *core_of);
-void ud_place_greedy(const struct ud_problem *problem, uint32_t *core_of);
-void ud_place_block(const struct ud_problem *problem, uint32_t *core_of);
-void ud_place_round_robin(const struct ud_problem *problem, uint32_t *core_of);
+void ud_place_by_traffic(const struct ud_mapping_problem *problem, uint32_t *core_of);
+void ud_place_greedy(const struct ud_mapping_problem *problem, uint32_t *core_of);
+void ud_place_block(const struct ud_mapping_problem *problem, uint32_t *core_of);
+void ud_place_round_robin(const struct ud_mapping_problem *problem, uint32_t *core_of);
 
 struct ud_score {
     double cost;
@@ -97,6 +97,6 @@ struct ud_score {
     double crossing[UD_MAX_TIERS]; /* traffic, by the outermost tier that it crosses */
 };
 
-struct ud_score ud_score_of(const struct ud_problem *problem, const uint32_t *core_of);
+struct ud_score ud_score_of(const struct ud_mapping_problem *problem, const uint32_t *core_of);
 
 #endif

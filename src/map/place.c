@@ -19,7 +19,7 @@ enum {
 
 static const double rounding = 1e-9; /* the same loads sum differently in another order */
 
-struct ud_score ud_score_of(const struct ud_problem *problem, const uint32_t *core_of)
+struct ud_score ud_score_of(const struct ud_mapping_problem *problem, const uint32_t *core_of)
 {
     const struct ud_graph *graph = problem->graph;
     const struct ud_hardware *hardware = problem->hardware;
@@ -44,7 +44,7 @@ struct ud_score ud_score_of(const struct ud_problem *problem, const uint32_t *co
     return score;
 }
 
-void ud_place_block(const struct ud_problem *problem, uint32_t *core_of)
+void ud_place_block(const struct ud_mapping_problem *problem, uint32_t *core_of)
 {
     uint64_t tasks = problem->graph->size;
     uint64_t cores = problem->hardware->cores;
@@ -53,7 +53,7 @@ void ud_place_block(const struct ud_problem *problem, uint32_t *core_of)
 }
 
 /* Deals to the nodes in turn, or on one node to its outermost domains, as launchers do. */
-void ud_place_round_robin(const struct ud_problem *problem, uint32_t *core_of)
+void ud_place_round_robin(const struct ud_mapping_problem *problem, uint32_t *core_of)
 {
     const struct ud_hardware *hardware = problem->hardware;
     uint32_t tasks = problem->graph->size;
@@ -89,7 +89,7 @@ static bool lighter(struct bundle a, struct bundle b)
                             : a.tasks < b.tasks || (a.tasks == b.tasks && a.core < b.core);
 }
 
-void ud_place_greedy(const struct ud_problem *problem, uint32_t *core_of)
+void ud_place_greedy(const struct ud_mapping_problem *problem, uint32_t *core_of)
 {
     uint32_t tasks = problem->graph->size;
     uint32_t cores = problem->hardware->cores;
@@ -129,10 +129,10 @@ struct descent {
 };
 
 /* The boundary of the outermost tier within `cores` that halves them best, rounding up. */
-static uint32_t middle_of(const struct ud_hardware *hardware, struct ud_range cores)
+static uint32_t middle_of(const struct ud_hardware *hardware, struct ud_interval cores)
 {
     uint32_t half = cores.first + (cores.end - cores.first) / 2;
-    struct ud_range at =
+    struct ud_interval at =
         hardware->tier[ud_parting_tier(hardware, cores.first, cores.end - 1)].domain[half];
     bool up = at.first == cores.first ||
               (at.end < cores.end && cores.end - at.end >= at.first - cores.first);
@@ -154,7 +154,7 @@ static struct ud_bounds share_of(const struct descent *descent, const double *we
 }
 
 static void descend(const struct descent *descent, const struct ud_graph *graph,
-                    const double *weights, struct ud_range cores, uint32_t *core_of)
+                    const double *weights, struct ud_interval cores, uint32_t *core_of)
 {
     uint32_t size = graph->size;
     if (size <= 1 || cores.end - cores.first == 1) {
@@ -163,7 +163,7 @@ static void descend(const struct descent *descent, const struct ud_graph *graph,
         return;
     }
     uint32_t middle = middle_of(descent->hardware, cores);
-    struct ud_range halves[] = {{cores.first, middle}, {middle, cores.end}};
+    struct ud_interval halves[] = {{cores.first, middle}, {middle, cores.end}};
     struct ud_bounds share =
         share_of(descent, weights, size, middle - cores.first, cores.end - middle);
     uint8_t *side = ud_zeroed(size, sizeof *side);
@@ -194,7 +194,7 @@ static void descend(const struct descent *descent, const struct ud_graph *graph,
 }
 
 struct contest {
-    const struct ud_problem *problem;
+    const struct ud_mapping_problem *problem;
     struct ud_bounds allowed;
     uint64_t seed;
     uint32_t *entry, *winner;
@@ -213,7 +213,7 @@ static void bisect_onto(struct contest *contest, const struct ud_graph *graph,
     double *ones = ud_filled(graph->size, 1);
     if (!weights)
         descent.per_core = (struct ud_bounds){floor(mean), ceil(mean)};
-    descend(&descent, graph, weights ? weights : ones, (struct ud_range){0, hardware->cores},
+    descend(&descent, graph, weights ? weights : ones, (struct ud_interval){0, hardware->cores},
             core_of);
     free(ones);
 }
@@ -240,7 +240,7 @@ static void refine_and_judge(struct contest *contest, uint64_t sweeps)
  * certain; cutting the tasks afresh saves more traffic, if it can then be balanced as well. */
 static void enter_uneven(struct contest *contest, double lightest)
 {
-    const struct ud_problem *problem = contest->problem;
+    const struct ud_mapping_problem *problem = contest->problem;
     const struct ud_graph *graph = problem->graph;
     struct ud_graph bundles = ud_contract(graph, contest->entry, problem->hardware->cores);
     uint32_t *core_of = ud_zeroed(bundles.size, sizeof *core_of);
@@ -260,7 +260,7 @@ static void enter_uneven(struct contest *contest, double lightest)
     refine_and_judge(contest, REFINE_SWEEPS);
 }
 
-static void compete(const struct ud_problem *problem, bool even, uint32_t *core_of)
+static void compete(const struct ud_mapping_problem *problem, bool even, uint32_t *core_of)
 {
     uint32_t tasks = problem->graph->size;
     struct contest contest = {problem, .entry = ud_zeroed(tasks, sizeof *core_of),
@@ -294,7 +294,7 @@ static void compete(const struct ud_problem *problem, bool even, uint32_t *core_
     free(contest.entry);
 }
 
-void ud_place_by_traffic(const struct ud_problem *problem, uint32_t *core_of)
+void ud_place_by_traffic(const struct ud_mapping_problem *problem, uint32_t *core_of)
 {
     /* With cores enough, the greedy balance gives each task its own, whatever the loads. */
     uint32_t tasks = problem->graph->size;
@@ -303,8 +303,8 @@ void ud_place_by_traffic(const struct ud_problem *problem, uint32_t *core_of)
     for (uint32_t task = 1; task < tasks && !spare; task++)
         even &= problem->loads[task] == problem->loads[0];
     double *ones = ud_filled(tasks, 1);
-    compete(&(struct ud_problem){problem->graph, problem->hardware, even ? ones : problem->loads,
-                                 spare ? 0 : problem->slack},
+    compete(&(struct ud_mapping_problem){problem->graph, problem->hardware,
+                                         even ? ones : problem->loads, spare ? 0 : problem->slack},
             even, core_of);
     free(ones);
 }

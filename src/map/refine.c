@@ -145,11 +145,11 @@ static bool relieve(struct search *search, uint32_t core)
     double load = search->cores[core].load;
     bool over = load > search->allowed.high;
     struct choice choice = {.price = INFINITY};
-    struct ud_range seen = {core, core + 1};
+    struct ud_interval seen = {core, core + 1};
     double enough = ud_excess(search->allowed, load) / 2;
     for (uint32_t t = hardware->tiers; t-- && choice.relief < enough;) {
-        struct ud_range range =
-            t ? hardware->tier[t - 1].domain[core] : (struct ud_range){0, hardware->cores};
+        struct ud_interval range =
+            t ? hardware->tier[t - 1].domain[core] : (struct ud_interval){0, hardware->cores};
         for (uint32_t other = range.first; other < range.end; other++, search->work++) {
             double theirs = search->cores[other].load;
             if ((other < seen.first || other >= seen.end) &&
@@ -173,7 +173,7 @@ static uint32_t draw_core(struct search *search, uint32_t task)
     if (!peers || t == hardware->tiers)
         return ud_draw(search->seed, hardware->cores);
     uint32_t peer = graph->peer[graph->first[task] + ud_draw(search->seed, peers)];
-    struct ud_range near = hardware->tier[t].domain[search->core_of[peer]];
+    struct ud_interval near = hardware->tier[t].domain[search->core_of[peer]];
     return near.first + ud_draw(search->seed, near.end - near.first);
 }
 
@@ -266,7 +266,7 @@ static void anneal(struct search *search, uint64_t work, uint32_t *best)
     }
 }
 
-bool ud_refine(const struct ud_problem *problem, struct ud_bounds allowed, uint64_t work,
+bool ud_refine(const struct ud_mapping_problem *problem, struct ud_bounds allowed, uint64_t work,
                uint64_t *seed, uint32_t *core_of)
 {
     const struct ud_graph *graph = problem->graph;

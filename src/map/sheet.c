@@ -181,7 +181,7 @@ static bool add_row(const struct ud_text *text, struct ud_sheet *sheet,
     return true;
 }
 
-static bool find_columns(const struct ud_form *form, const struct ud_cells *heading,
+static bool find_columns(const struct ud_sheet_form *form, const struct ud_cells *heading,
                          size_t *columns)
 {
     for (size_t c = 0; c < form->columns; c++) {
@@ -251,7 +251,7 @@ static void drop_total(struct totals *totals, bool is_above_rows, struct ud_cell
         drop_last(cells);
 }
 
-bool ud_read_sheet(struct ud_text *text, const struct ud_form *form, struct ud_sheet *sheet)
+bool ud_read_sheet(struct ud_text *text, const struct ud_sheet_form *form, struct ud_sheet *sheet)
 {
     *sheet = (struct ud_sheet){.first = SIZE_MAX};
     struct ud_cells cells = {0};

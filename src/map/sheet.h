@@ -37,7 +37,7 @@ struct ud_sheet {
 };
 
 /* A list is known by its heading, which names its columns in any order and among others. */
-struct ud_form {
+struct ud_sheet_form {
     bool spaced;    /* Matrix Market: tabs are spaces, and there is no heading */
     size_t columns; /* of a list */
     /* The names that each column may have. The last is otherwise the first column left over. */
@@ -46,7 +46,7 @@ struct ud_form {
 
 /* Reads the rest of `text`, which must outlive the sheet. Leaves out the rows, and a matrix's last
  * column, that are named as totals. Free the sheet after a failure too. */
-bool ud_read_sheet(struct ud_text *text, const struct ud_form *form, struct ud_sheet *sheet);
+bool ud_read_sheet(struct ud_text *text, const struct ud_sheet_form *form, struct ud_sheet *sheet);
 void ud_sheet_free(struct ud_sheet *sheet);
 
 /* The amount in a cell, or NAN. */

@@ -65,7 +65,7 @@ void ud_bisect(const struct ud_graph *graph, const double *weights, struct ud_bo
 
 /* Brings every core's load within `allowed`, then anneals for about `work` visits to edges.
  * False if it finds no way into the bounds. */
-bool ud_refine(const struct ud_problem *problem, struct ud_bounds allowed, uint64_t work,
+bool ud_refine(const struct ud_mapping_problem *problem, struct ud_bounds allowed, uint64_t work,
                uint64_t *seed, uint32_t *core_of);
 
 #endif

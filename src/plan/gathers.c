@@ -8,7 +8,7 @@ static struct ud_range one_part(uint32_t index)
 }
 
 /* The parts of a run of nodes, which may wrap round. */
-static struct ud_range parts_of_nodes(const struct ud_party *leaders, uint32_t first,
+static struct ud_range parts_of_nodes(const struct ud_cohort *leaders, uint32_t first,
                                       uint32_t count)
 {
     const uint32_t *seats = leaders->seats;
@@ -32,7 +32,7 @@ static void copy_own(struct ud_writer *writer, uint8_t from, uint8_t to, uint32_
 
 static void take_from_mates(struct ud_writer *writer, uint8_t to)
 {
-    const struct ud_party *node = &writer->node;
+    const struct ud_cohort *node = &writer->node;
     for (uint32_t i = 1; i < node->size; i++) {
         uint32_t mate = (node->self + i) % node->size;
         take(writer, ud_rank_in(writer, node, mate), ud_tag(UD_NODE_IN, 0), to,
@@ -44,8 +44,8 @@ static void take_from_mates(struct ud_writer *writer, uint8_t to)
  * and writes what it gets once for all of them. */
 static void circulate(struct ud_writer *writer)
 {
-    const struct ud_party *node = &writer->node;
-    const struct ud_party *leaders = &writer->leaders;
+    const struct ud_cohort *node = &writer->node;
+    const struct ud_cohort *leaders = &writer->leaders;
     uint32_t seat = writer->node_seat + node->self;
     ud_put_send_to_node(writer, ud_tag(UD_NODE_IN, 0), UD_INPUT, one_part(seat));
     copy_own(writer, UD_INPUT, UD_OUTPUT, seat);
@@ -83,8 +83,8 @@ static uint8_t join_tree(struct ud_writer *writer, struct ud_edges *edges, uint8
 
 static void gather_up_tree(struct ud_writer *writer)
 {
-    const struct ud_party *node = &writer->node;
-    const struct ud_party *leaders = &writer->leaders;
+    const struct ud_cohort *node = &writer->node;
+    const struct ud_cohort *leaders = &writer->leaders;
     uint32_t seat = writer->node_seat + node->self;
     if (leaders->self == UD_NOBODY) {
         ud_put_send(writer, node, &node->head, 1, ud_tag(UD_NODE_IN, 0), UD_INPUT, one_part(seat));
@@ -105,8 +105,8 @@ static void gather_up_tree(struct ud_writer *writer)
 
 static void scatter_down_tree(struct ud_writer *writer)
 {
-    const struct ud_party *node = &writer->node;
-    const struct ud_party *leaders = &writer->leaders;
+    const struct ud_cohort *node = &writer->node;
+    const struct ud_cohort *leaders = &writer->leaders;
     uint32_t seat = writer->node_seat + node->self;
     if (leaders->self == UD_NOBODY) {
         take(writer, node->head_rank, ud_tag(UD_NODE_OUT, 0), UD_OUTPUT, one_part(seat));
@@ -131,7 +131,7 @@ static void scatter_down_tree(struct ud_writer *writer)
 
 static void send_part(struct ud_writer *writer, uint32_t to, uint32_t part)
 {
-    struct ud_party pair = {.size = 1, .head_rank = to};
+    struct ud_cohort pair = {.size = 1, .head_rank = to};
     ud_put_send(writer, &pair, &pair.head, 1, 0, UD_INPUT, one_part(part));
 }
 

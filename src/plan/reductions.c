@@ -4,18 +4,18 @@
 
 static const struct ud_range whole = {0, 1, 1};
 
-static void send_to(struct ud_writer *writer, const struct ud_party *party, uint32_t member,
+static void send_to(struct ud_writer *writer, const struct ud_cohort *cohort, uint32_t member,
                     uint16_t tag, struct ud_range range)
 {
-    ud_put_send(writer, party, &member, 1, tag, writer->value, range);
+    ud_put_send(writer, cohort, &member, 1, tag, writer->value, range);
 }
 
 /* Takes or adds a member's message. What this rank has is in the area for sums from then on. */
-static void get(struct ud_writer *writer, enum ud_action action, const struct ud_party *party,
+static void get(struct ud_writer *writer, enum ud_action action, const struct ud_cohort *cohort,
                 uint32_t member, uint16_t tag, struct ud_range range)
 {
     ud_put(writer, (struct ud_step){action, writer->value, writer->sum, tag, .range = range},
-           member == party->self ? UD_NOBODY : ud_rank_in(writer, party, member));
+           member == cohort->self ? UD_NOBODY : ud_rank_in(writer, cohort, member));
     writer->value = writer->sum;
 }
 
@@ -26,35 +26,35 @@ static void copy(struct ud_writer *writer, uint8_t from, uint8_t to, struct ud_r
 }
 
 /* All of a group combine its values from left to right, so that they get the same bits. */
-static void swap_in_group(struct ud_writer *writer, const struct ud_party *party,
+static void swap_in_group(struct ud_writer *writer, const struct ud_cohort *cohort,
                           const uint32_t *members, uint32_t size, uint32_t own, uint16_t tag)
 {
     uint32_t others[UD_WIDEST_ROUND];
     for (uint32_t i = 1; i < size; i++) /* in turn, so that no member is everybody's last */
         others[i - 1] = members[(own + i) % size];
-    ud_put_send(writer, party, others, size - 1, tag, writer->value, whole);
+    ud_put_send(writer, cohort, others, size - 1, tag, writer->value, whole);
     if (own > 0)
-        get(writer, own == 1 ? UD_ADD_BEFORE : UD_TAKE, party, members[0], tag, whole);
+        get(writer, own == 1 ? UD_ADD_BEFORE : UD_TAKE, cohort, members[0], tag, whole);
     for (uint32_t i = 1; i < size; i++)
         if (i != own || own > 1)
-            get(writer, UD_ADD_AFTER, party, members[i], tag, whole);
+            get(writer, UD_ADD_AFTER, cohort, members[i], tag, whole);
 }
 
-static void exchange(struct ud_writer *writer, const struct ud_party *party,
+static void exchange(struct ud_writer *writer, const struct ud_cohort *cohort,
                      enum ud_stage_tag stage)
 {
     enum { INTO_CORE = 30, OUT_OF_CORE };
-    struct ud_exchange rounds = ud_exchange_in(writer, party);
-    uint32_t pairs = party->size - rounds.core; /* the first members, of which the even stay */
-    bool is_paired = party->self < 2 * pairs;
-    if (is_paired && party->self % 2) {
-        send_to(writer, party, party->self - 1, ud_tag(stage, INTO_CORE), whole);
-        get(writer, UD_TAKE, party, party->self - 1, ud_tag(stage, OUT_OF_CORE), whole);
+    struct ud_exchange rounds = ud_exchange_in(writer, cohort);
+    uint32_t pairs = cohort->size - rounds.core; /* the first members, of which the even stay */
+    bool is_paired = cohort->self < 2 * pairs;
+    if (is_paired && cohort->self % 2) {
+        send_to(writer, cohort, cohort->self - 1, ud_tag(stage, INTO_CORE), whole);
+        get(writer, UD_TAKE, cohort, cohort->self - 1, ud_tag(stage, OUT_OF_CORE), whole);
         return;
     }
     if (is_paired)
-        get(writer, UD_ADD_AFTER, party, party->self + 1, ud_tag(stage, INTO_CORE), whole);
-    uint32_t index = is_paired ? party->self / 2 : party->self - pairs;
+        get(writer, UD_ADD_AFTER, cohort, cohort->self + 1, ud_tag(stage, INTO_CORE), whole);
+    uint32_t index = is_paired ? cohort->self / 2 : cohort->self - pairs;
     for (uint32_t round = 0, stride = 1; stride < rounds.core; round++) {
         uint32_t radix = round < rounds.even ? rounds.radix : rounds.last[round - rounds.even];
         uint32_t own = index / stride % radix;
@@ -63,28 +63,29 @@ static void exchange(struct ud_writer *writer, const struct ud_party *party,
             uint32_t other = index + (i - own) * stride;
             members[i] = other < pairs ? 2 * other : other + pairs;
         }
-        swap_in_group(writer, party, members, radix, own, ud_tag(stage, round));
+        swap_in_group(writer, cohort, members, radix, own, ud_tag(stage, round));
         stride *= radix;
     }
     if (is_paired)
-        send_to(writer, party, party->self + 1, ud_tag(stage, OUT_OF_CORE), whole);
+        send_to(writer, cohort, cohort->self + 1, ud_tag(stage, OUT_OF_CORE), whole);
 }
 
-static void collect(struct ud_writer *writer, const struct ud_party *party, enum ud_stage_tag stage)
+static void collect(struct ud_writer *writer, const struct ud_cohort *cohort,
+                    enum ud_stage_tag stage)
 {
     struct ud_edges edges;
-    ud_edges_in(writer, party, &edges);
+    ud_edges_in(writer, cohort, &edges);
     for (const struct ud_edge *child = edges.children; child < edges.children + edges.child_count;
          child++)
-        get(writer, child->first > party->self ? UD_ADD_AFTER : UD_ADD_BEFORE, party, child->member,
-            ud_tag(stage, child->round), whole);
+        get(writer, child->first > cohort->self ? UD_ADD_AFTER : UD_ADD_BEFORE, cohort,
+            child->member, ud_tag(stage, child->round), whole);
     if (edges.parent.member != UD_NOBODY)
-        send_to(writer, party, edges.parent.member, ud_tag(stage, edges.parent.round), whole);
+        send_to(writer, cohort, edges.parent.member, ud_tag(stage, edges.parent.round), whole);
 }
 
-static struct ud_range shares_of(const struct ud_party *party, uint32_t first, uint32_t count)
+static struct ud_range shares_of(const struct ud_cohort *cohort, uint32_t first, uint32_t count)
 {
-    return (struct ud_range){first % party->size, count, party->size};
+    return (struct ud_range){first % cohort->size, count, cohort->size};
 }
 
 /* On a node, all write each other's shares at once: one trip, and each byte is copied once. So many
@@ -92,7 +93,7 @@ static struct ud_range shares_of(const struct ud_party *party, uint32_t first, u
 static struct ud_range scatter_sums_on_node(struct ud_writer *writer, uint32_t first,
                                             uint32_t sharers)
 {
-    const struct ud_party *node = &writer->node;
+    const struct ud_cohort *node = &writer->node;
     uint16_t tag = ud_tag(UD_NODE_IN, 0);
     struct ud_range own = {(node->self + node->size - first) % node->size, 1, sharers};
     for (uint32_t i = 1; i < sharers; i++) {
@@ -108,7 +109,7 @@ static struct ud_range scatter_sums_on_node(struct ud_writer *writer, uint32_t f
 /* The leader has the network to serve, so it takes no share. It only adds its mates' sums. */
 static void reduce_node(struct ud_writer *writer, bool splits)
 {
-    const struct ud_party *node = &writer->node;
+    const struct ud_cohort *node = &writer->node;
     if (!splits || node->size <= 2) {
         collect(writer, node, UD_NODE_IN);
         return;
@@ -130,7 +131,7 @@ static void reduce_node(struct ud_writer *writer, bool splits)
 
 static void allreduce_node(struct ud_writer *writer, bool splits)
 {
-    const struct ud_party *node = &writer->node;
+    const struct ud_cohort *node = &writer->node;
     if (!splits || node->size <= 2) {
         exchange(writer, node, UD_NODE_IN);
         return;
@@ -147,47 +148,47 @@ static void allreduce_node(struct ud_writer *writer, bool splits)
 static void scatter_sums_across(struct ud_writer *writer, const struct ud_skip *rounds,
                                 uint32_t count)
 {
-    const struct ud_party *party = &writer->leaders;
-    if (party->size % 2) /* the first round adds to all of this rank's half but one share */
+    const struct ud_cohort *cohort = &writer->leaders;
+    if (cohort->size % 2) /* the first round adds to all of this rank's half but one share */
         copy(writer, writer->value, writer->sum,
-             shares_of(party, party->self + party->size / 2, 1));
+             shares_of(cohort, cohort->self + cohort->size / 2, 1));
     for (uint32_t round = 0; round < count; round++) {
-        uint32_t ahead = party->self + rounds[round].skip;
-        uint32_t behind = party->self + party->size - rounds[round].skip;
+        uint32_t ahead = cohort->self + rounds[round].skip;
+        uint32_t behind = cohort->self + cohort->size - rounds[round].skip;
         uint16_t tag = ud_tag(UD_ACROSS, round);
-        send_to(writer, party, ahead % party->size, tag,
-                shares_of(party, ahead, rounds[round].count));
-        get(writer, UD_ADD_AFTER, party, behind % party->size, tag,
-            shares_of(party, party->self, rounds[round].count));
+        send_to(writer, cohort, ahead % cohort->size, tag,
+                shares_of(cohort, ahead, rounds[round].count));
+        get(writer, UD_ADD_AFTER, cohort, behind % cohort->size, tag,
+            shares_of(cohort, cohort->self, rounds[round].count));
     }
 }
 
 static void circulate_shares(struct ud_writer *writer, const struct ud_skip *rounds, uint32_t count)
 {
-    const struct ud_party *party = &writer->leaders;
+    const struct ud_cohort *cohort = &writer->leaders;
     for (uint32_t round = count; round--;) {
-        uint32_t ahead = party->self + rounds[round].skip;
-        uint32_t behind = party->self + party->size - rounds[round].skip;
+        uint32_t ahead = cohort->self + rounds[round].skip;
+        uint32_t behind = cohort->self + cohort->size - rounds[round].skip;
         uint16_t tag = ud_tag(UD_ACROSS_SHARES, round);
-        send_to(writer, party, behind % party->size, tag,
-                shares_of(party, party->self, rounds[round].count));
-        get(writer, UD_TAKE, party, ahead % party->size, tag,
-            shares_of(party, ahead, rounds[round].count));
+        send_to(writer, cohort, behind % cohort->size, tag,
+                shares_of(cohort, cohort->self, rounds[round].count));
+        get(writer, UD_TAKE, cohort, ahead % cohort->size, tag,
+            shares_of(cohort, ahead, rounds[round].count));
     }
 }
 
 static void collect_shares(struct ud_writer *writer)
 {
-    const struct ud_party *party = &writer->leaders;
+    const struct ud_cohort *cohort = &writer->leaders;
     struct ud_edges edges;
-    ud_tree_edges(party->size, 2, party->head, party->self, &edges);
+    ud_tree_edges(cohort->size, 2, cohort->head, cohort->self, &edges);
     for (const struct ud_edge *child = edges.children; child < edges.children + edges.child_count;
          child++)
-        get(writer, UD_TAKE, party, child->member, ud_tag(UD_ACROSS_SHARES, child->round),
-            shares_of(party, child->first, child->count));
+        get(writer, UD_TAKE, cohort, child->member, ud_tag(UD_ACROSS_SHARES, child->round),
+            shares_of(cohort, child->first, child->count));
     if (edges.parent.member != UD_NOBODY)
-        send_to(writer, party, edges.parent.member, ud_tag(UD_ACROSS_SHARES, edges.parent.round),
-                shares_of(party, edges.parent.first, edges.parent.count));
+        send_to(writer, cohort, edges.parent.member, ud_tag(UD_ACROSS_SHARES, edges.parent.round),
+                shares_of(cohort, edges.parent.first, edges.parent.count));
 }
 
 static void reduce_across(struct ud_writer *writer, bool rooted, bool splits)
@@ -224,8 +225,8 @@ static void reduce_by_place(struct ud_writer *writer, bool rooted, bool splits)
 /* An operator that is not commutative leaves no freedom to follow the placement. */
 static void reduce_in_rank_order(struct ud_writer *writer, bool rooted)
 {
-    struct ud_party party = ud_party_in_rank_order(writer);
-    (rooted ? collect : exchange)(writer, &party, UD_ACROSS);
+    struct ud_cohort cohort = ud_cohort_in_rank_order(writer);
+    (rooted ? collect : exchange)(writer, &cohort, UD_ACROSS);
 }
 
 void ud_write_reduction(struct ud_writer *writer)

@@ -1,5 +1,5 @@
 /* Who deals with whom in each round of an exchange, a tree or a circulation. This is arithmetic on
- * the indices of a party's members, and takes polylogarithmic time. */
+ * the indices of a cohort's members, and takes polylogarithmic time. */
 #ifndef UNDYING_PLAN_ROUNDS_H
 #define UNDYING_PLAN_ROUNDS_H
 
@@ -11,8 +11,8 @@ enum { UD_MAX_RADIX = 8, UD_WIDEST_ROUND = 2 * UD_MAX_RADIX };
 uint32_t ud_best_radix(const struct ud_network *network, uint64_t bytes);
 
 /* The radices of an exchange, in which all members of a group swap what they have. Their product,
- * the `core`, may fall short of the party's size. The other members then go through a neighbour, at
- * the cost of two more trips. */
+ * the `core`, may fall short of the cohort's size. The other members then go through a neighbour,
+ * at the cost of two more trips. */
 struct ud_exchange {
     uint32_t radix, even; /* so many rounds of the best radix */
     uint32_t last[2];     /* and two of any other, up to UD_WIDEST_ROUND; 1 is no round */

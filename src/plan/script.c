@@ -16,18 +16,18 @@ static void find_parties(struct ud_writer *writer)
     uint32_t leader = own_node == root_node ? root : roster->rank_at[first];
     writer->node_seat = first;
     writer->node_index = own_node;
-    writer->node = (struct ud_party){.ranks = roster->rank_at + first,
-                                     .size = nodes->first[own_node + 1] - first,
-                                     .self = roster->seat_of[writer->rank] - first,
-                                     .head = roster->seat_of[leader] - first,
-                                     .head_rank = leader,
-                                     .shares_memory = true};
-    writer->leaders = (struct ud_party){.ranks = roster->rank_at,
-                                        .seats = nodes->first,
-                                        .size = nodes->count,
-                                        .self = leader == writer->rank ? own_node : UD_NOBODY,
-                                        .head = root_node,
-                                        .head_rank = root};
+    writer->node = (struct ud_cohort){.ranks = roster->rank_at + first,
+                                      .size = nodes->first[own_node + 1] - first,
+                                      .self = roster->seat_of[writer->rank] - first,
+                                      .head = roster->seat_of[leader] - first,
+                                      .head_rank = leader,
+                                      .shares_memory = true};
+    writer->leaders = (struct ud_cohort){.ranks = roster->rank_at,
+                                         .seats = nodes->first,
+                                         .size = nodes->count,
+                                         .self = leader == writer->rank ? own_node : UD_NOBODY,
+                                         .head = root_node,
+                                         .head_rank = root};
 }
 
 static int by_process(const void *left, const void *right)

@@ -25,24 +25,24 @@ static uint32_t live_before(const struct ud_roster *roster, uint32_t rank)
     return rank - dead_before(roster, rank, false);
 }
 
-uint32_t ud_rank_in(const struct ud_writer *writer, const struct ud_party *party, uint32_t member)
+uint32_t ud_rank_in(const struct ud_writer *writer, const struct ud_cohort *cohort, uint32_t member)
 {
-    if (member == party->head)
-        return party->head_rank;
-    if (!party->ranks)
+    if (member == cohort->head)
+        return cohort->head_rank;
+    if (!cohort->ranks)
         return live_rank(writer->roster, member);
-    return party->ranks[party->seats ? party->seats[member] : member];
+    return cohort->ranks[cohort->seats ? cohort->seats[member] : member];
 }
 
-struct ud_party ud_party_in_rank_order(const struct ud_writer *writer)
+struct ud_cohort ud_cohort_in_rank_order(const struct ud_writer *writer)
 {
     const struct ud_roster *roster = writer->roster;
     uint32_t root = writer->outline.root;
-    return (struct ud_party){.size = roster->live,
-                             .self = live_before(roster, writer->rank),
-                             .head = root == UD_NOBODY ? UD_NOBODY : live_before(roster, root),
-                             .head_rank = root,
-                             .shares_memory = writer->leaders.size == 1};
+    return (struct ud_cohort){.size = roster->live,
+                              .self = live_before(roster, writer->rank),
+                              .head = root == UD_NOBODY ? UD_NOBODY : live_before(roster, root),
+                              .head_rank = root,
+                              .shares_memory = writer->leaders.size == 1};
 }
 
 static uint64_t largest_slice(const struct ud_writer *writer)
@@ -108,12 +108,12 @@ static void put_cast(struct ud_writer *writer, uint16_t tag, uint8_t from, struc
     }
 }
 
-void ud_put_send(struct ud_writer *writer, const struct ud_party *party, const uint32_t *members,
+void ud_put_send(struct ud_writer *writer, const struct ud_cohort *cohort, const uint32_t *members,
                  uint32_t count, uint16_t tag, uint8_t from, struct ud_range range)
 {
     for (uint32_t i = 0; i < count; i++)
-        add_reader(writer, ud_rank_in(writer, party, members[i]));
-    if (party->shares_memory && count > 1) {
+        add_reader(writer, ud_rank_in(writer, cohort, members[i]));
+    if (cohort->shares_memory && count > 1) {
         put_cast(writer, tag, from, range);
         return;
     }
@@ -124,14 +124,14 @@ void ud_put_send(struct ud_writer *writer, const struct ud_party *party, const u
                 writer,
                 (struct ud_step){
                     UD_SEND, i ? UD_LAST_SENT : from, .tag = tag, .range = piece,
-                    .peer = partner_of(writer, ud_rank_in(writer, party, members[i])).process});
+                    .peer = partner_of(writer, ud_rank_in(writer, cohort, members[i])).process});
     }
 }
 
 void ud_put_send_to_node(struct ud_writer *writer, uint16_t tag, uint8_t from,
                          struct ud_range range)
 {
-    const struct ud_party *node = &writer->node;
+    const struct ud_cohort *node = &writer->node;
     if (node->size == 2)
         ud_put_send(writer, node, &(uint32_t){1 - node->self}, 1, tag, from, range);
     if (node->size <= 2)
@@ -143,21 +143,21 @@ void ud_put_send_to_node(struct ud_writer *writer, uint16_t tag, uint8_t from,
 }
 
 static const struct ud_network *network_of(const struct ud_writer *writer,
-                                           const struct ud_party *party)
+                                           const struct ud_cohort *cohort)
 {
     /* A cache line's trip, and the time to read one more that is already on its way. */
     static const struct ud_network node = {260, 20, 20, UINT64_C(8) << 30};
-    return party->shares_memory ? &node : writer->network;
+    return cohort->shares_memory ? &node : writer->network;
 }
 
-struct ud_exchange ud_exchange_in(const struct ud_writer *writer, const struct ud_party *party)
+struct ud_exchange ud_exchange_in(const struct ud_writer *writer, const struct ud_cohort *cohort)
 {
-    return ud_choose_exchange(network_of(writer, party), largest_slice(writer), party->size);
+    return ud_choose_exchange(network_of(writer, cohort), largest_slice(writer), cohort->size);
 }
 
-void ud_edges_in(const struct ud_writer *writer, const struct ud_party *party,
+void ud_edges_in(const struct ud_writer *writer, const struct ud_cohort *cohort,
                  struct ud_edges *edges)
 {
-    ud_tree_edges(party->size, ud_best_radix(network_of(writer, party), largest_slice(writer)),
-                  party->head, party->self, edges);
+    ud_tree_edges(cohort->size, ud_best_radix(network_of(writer, cohort), largest_slice(writer)),
+                  cohort->head, cohort->self, edges);
 }

@@ -45,7 +45,7 @@ static struct ud_channel *open_channel(struct ud_runtime *runtime, struct ud_com
 
 static struct ud_channel *reopen(struct ud_runtime *runtime, struct ud_comm *comm, uint32_t root)
 {
-    struct ud_tally *tally = ud_find_tally(&comm->tallies, root);
+    struct ud_root_tally *tally = ud_find_tally(&comm->tallies, root);
     struct ud_channel *channel =
         open_channel(runtime, comm, ud_one_shot_key(comm, root),
                      ud_shared_plan_for(runtime, comm->group, root, NULL, NULL),
@@ -56,9 +56,9 @@ static struct ud_channel *reopen(struct ud_runtime *runtime, struct ud_comm *com
     return channel;
 }
 
-static struct ud_tally *count_call(struct ud_comm *comm, uint32_t root)
+static struct ud_root_tally *count_call(struct ud_comm *comm, uint32_t root)
 {
-    struct ud_tally *tally = ud_tally_for(&comm->tallies, root, comm->group->size);
+    struct ud_root_tally *tally = ud_tally_for(&comm->tallies, root, comm->group->size);
     comm->tallies.has_lost_count |= !tally;
     return tally;
 }
@@ -66,7 +66,7 @@ static struct ud_tally *count_call(struct ud_comm *comm, uint32_t root)
 struct ud_channel *ud_open_one_shot(struct ud_runtime *runtime, struct ud_comm *comm, uint32_t root)
 {
     struct ud_channel *channel = reopen(runtime, comm, root);
-    struct ud_tally *tally = channel ? NULL : count_call(comm, root);
+    struct ud_root_tally *tally = channel ? NULL : count_call(comm, root);
     if (tally)
         tally->skipped++;
     return channel;
@@ -89,7 +89,7 @@ static struct ud_key persistent_key(const struct ud_comm *comm, uint32_t root, u
 
 void ud_refuse_persistent(struct ud_runtime *runtime, struct ud_comm *comm, uint32_t root)
 {
-    struct ud_tally *tally = count_call(comm, root);
+    struct ud_root_tally *tally = count_call(comm, root);
     if (tally)
         ud_engine_refuse(&runtime->broadcasts.engine, persistent_key(comm, root, tally->requests++),
                          comm->group->processes, comm->group->size);
@@ -99,7 +99,7 @@ struct ud_channel *ud_open_persistent(struct ud_runtime *runtime, struct ud_comm
                                       uint32_t root, const struct ud_wishes *wishes,
                                       uint32_t *parents)
 {
-    struct ud_tally *tally = count_call(comm, root);
+    struct ud_root_tally *tally = count_call(comm, root);
     struct ud_channel *channel = open_channel(
         runtime, comm, persistent_key(comm, root, tally ? tally->requests : 0),
         ud_shared_plan_for(runtime, comm->group, root, wishes, parents), (struct ud_bookmark){0});
@@ -168,7 +168,8 @@ bool ud_channel_retire(struct ud_stream *stream, struct ud_bookmark bookmark)
 {
     struct ud_channel *channel = channel_of(stream);
     struct ud_comm *comm = channel->comm;
-    struct ud_tally *tally = ud_tally_for(&comm->tallies, channel->plan->root, comm->group->size);
+    struct ud_root_tally *tally =
+        ud_tally_for(&comm->tallies, channel->plan->root, comm->group->size);
     if (tally)
         tally->bookmark = bookmark;
     return tally;

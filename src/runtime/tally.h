@@ -8,7 +8,7 @@
 
 #include "src/engine/engine.h"
 
-struct ud_tally {
+struct ud_root_tally {
     uint32_t requests;           /* persistent ones that were made or refused */
     struct ud_bookmark bookmark; /* where the stream of one-shots stood when it last retired */
     uint32_t skipped;            /* calls since then that found no memory to open it */
@@ -18,13 +18,13 @@ struct ud_tally {
 enum { UD_FIRST_TALLIES = 4 };
 struct ud_tallies {
     uint32_t count, roots[UD_FIRST_TALLIES];
-    struct ud_tally first[UD_FIRST_TALLIES];
-    struct ud_tally *others; /* by root, or NULL; free it */
-    bool has_lost_count;     /* so every later broadcast must fail */
+    struct ud_root_tally first[UD_FIRST_TALLIES];
+    struct ud_root_tally *others; /* by root, or NULL; free it */
+    bool has_lost_count;          /* so every later broadcast must fail */
 };
 
 /* NULL if nothing was counted for the root. */
-static inline struct ud_tally *ud_find_tally(struct ud_tallies *tallies, uint32_t root)
+static inline struct ud_root_tally *ud_find_tally(struct ud_tallies *tallies, uint32_t root)
 {
     for (uint32_t i = 0; i < tallies->count; i++)
         if (tallies->roots[i] == root)
@@ -33,8 +33,8 @@ static inline struct ud_tally *ud_find_tally(struct ud_tallies *tallies, uint32_
 }
 
 /* NULL if out of memory. */
-static inline struct ud_tally *ud_tally_for(struct ud_tallies *tallies, uint32_t root,
-                                            uint32_t ranks)
+static inline struct ud_root_tally *ud_tally_for(struct ud_tallies *tallies, uint32_t root,
+                                                 uint32_t ranks)
 {
     if (!ud_find_tally(tallies, root)) {
         if (tallies->count < UD_FIRST_TALLIES)

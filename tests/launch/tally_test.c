@@ -8,14 +8,14 @@ static struct ud_tally tally;
 static ud_time now;
 static uint32_t size;
 
-static struct ud_report report_of(uint32_t rank, enum ud_stage stage)
+static struct ud_report report_of(uint32_t rank, enum ud_rank_stage stage)
 {
     struct ud_report report = {size, stage >= UD_RUNNING ? size : 0, UD_NOBODY, .stage = stage};
     sprintf(report.host, "node%u", rank / 2);
     return report;
 }
 
-static void start(uint32_t ranks, enum ud_stage stage)
+static void start(uint32_t ranks, enum ud_rank_stage stage)
 {
     ud_tally_free(&tally);
     tally = (struct ud_tally){.asked = size = ranks};
@@ -29,7 +29,7 @@ static void start(uint32_t ranks, enum ud_stage stage)
  */
 static void end(uint32_t rank, enum ud_ending ending, int status, uint32_t detail)
 {
-    enum ud_stage stage = tally.fates.items[rank].report.stage;
+    enum ud_rank_stage stage = tally.fates.items[rank].report.stage;
     struct ud_report report =
         report_of(rank, ending == UD_FINISHED && stage ? UD_FINALIZED : stage);
     report.ending = ending;
@@ -47,7 +47,7 @@ static int status(bool continuing)
 static const char *closing_line(void)
 {
     static char line[1024];
-    struct ud_verdict verdict = ud_tally_verdict(&tally, false);
+    struct ud_job_verdict verdict = ud_tally_verdict(&tally, false);
     FILE *out = fmemopen(line, sizeof line, "w");
     ud_tell_of_verdict(out, &tally, &verdict);
     fclose(out);
@@ -87,7 +87,7 @@ Test(status, follows_the_first_event_in_whatever_order_the_reports_arrive)
             else
                 end(rank, later[lrand48() % 4], 1, knows ? first : UD_NOBODY);
         }
-        struct ud_verdict verdict = ud_tally_verdict(&tally, lrand48() % 2);
+        struct ud_job_verdict verdict = ud_tally_verdict(&tally, lrand48() % 2);
         cr_assert(verdict.first == first && verdict.loss == loss &&
                   verdict.status == (loss ? 75 : 139));
     }

@@ -11,7 +11,7 @@ static struct ud_graph graph;
 static struct ud_hardware hardware;
 static double loads[MAX_TASKS];
 static uint32_t core_of[MAX_TASKS];
-static struct ud_problem problem = {&graph, &hardware, loads, 0};
+static struct ud_mapping_problem problem = {&graph, &hardware, loads, 0};
 static double ratio = 2;
 static char message[UD_TEXT_MESSAGE_SIZE];
 
@@ -59,7 +59,7 @@ static void use_stencil(uint32_t side, bool shuffled, uint32_t max_load, uint64_
     use_flows(tasks, &flows, max_load, seed);
 }
 
-static struct ud_score score(void (*place)(const struct ud_problem *, uint32_t *))
+static struct ud_score score(void (*place)(const struct ud_mapping_problem *, uint32_t *))
 {
     place(&problem, core_of);
     return ud_score_of(&problem, core_of);

@@ -26,8 +26,8 @@ static void draw_call(struct ud_trial *trial, struct ud_trial_call *call, uint64
 {
     call->lane = (uint8_t)ud_roll(dice, trial->lanes);
     call->operation = (uint8_t)(UD_BARRIER + ud_roll(dice, UD_OPERATIONS - UD_BARRIER));
-    call->operator=(uint8_t)
-        ONE_OF(dice, UD_TRIAL_SUM, UD_TRIAL_SUM, UD_TRIAL_CHAIN, UD_TRIAL_ROUNDING);
+    call->combiner =
+        (uint8_t)ONE_OF(dice, UD_TRIAL_SUM, UD_TRIAL_SUM, UD_TRIAL_CHAIN, UD_TRIAL_ROUNDING);
     call->uneven = call->operation >= UD_ALLGATHER && ud_chance(dice, 40);
     call->in_place = ud_chance(dice, 40);
     call->has_gaps = ud_chance(dice, 25);

@@ -24,14 +24,14 @@ static uint64_t rounding(uint64_t left, uint64_t right)
     return ud_mix(left + right);
 }
 
-#define KERNEL(operator)                                                                           \
-    static void operator##_kernel(void *result, const void *left, const void *right, size_t bytes) \
+#define KERNEL(name)                                                                               \
+    static void name##_kernel(void *result, const void *left, const void *right, size_t bytes)     \
     {                                                                                              \
         for (size_t at = 0; at < bytes; at += sizeof(uint64_t)) {                                  \
             uint64_t words[2];                                                                     \
             memcpy(&words[0], (const char *)left + at, sizeof *words);                             \
             memcpy(&words[1], (const char *)right + at, sizeof *words);                            \
-            memcpy((char *)result + at, &(uint64_t){operator(words[0], words[1])}, sizeof *words); \
+            memcpy((char *)result + at, &(uint64_t){name(words[0], words[1])}, sizeof *words);     \
         }                                                                                          \
     }
 KERNEL(sum)
@@ -40,7 +40,7 @@ KERNEL(rounding)
 
 ud_kernel *ud_trial_kernel(const struct ud_trial_call *call)
 {
-    return (ud_kernel *[]){sum_kernel, chain_kernel, rounding_kernel}[call->operator];
+    return (ud_kernel *[]){sum_kernel, chain_kernel, rounding_kernel}[call->combiner];
 }
 
 static bool is_rooted(const struct ud_trial_call *call)
@@ -128,7 +128,7 @@ static size_t output_words(const struct ud_player *player, const struct ud_trial
 struct ud_task ud_prepare_attempt(struct ud_player *player, uint32_t index)
 {
     const struct ud_trial_call *call = ud_call_at(player, index);
-    struct ud_attempt *attempt = &player->attempts[index];
+    struct ud_trial_attempt *attempt = &player->attempts[index];
     struct shape shape = shape_of(player->stage->trial, call);
     bool scatters_here = call->operation == UD_SCATTER && is_root(player, call);
     uint32_t own = slot_at(shape, player->rank);
@@ -159,7 +159,7 @@ struct ud_task ud_prepare_attempt(struct ud_player *player, uint32_t index)
     return (struct ud_task){.operation = call->operation,
                             .goes_on = call->goes_on != blunders(player, call, UD_WRONG_MODE),
                             .uneven = call->uneven,
-                            .ordered = reduces && call->operator== UD_TRIAL_CHAIN,
+                            .ordered = reduces && call->combiner == UD_TRIAL_CHAIN,
                             .root = is_rooted(call) ? call->root : UD_NOBODY,
                             .element = sizeof(uint64_t),
                             .size = words_of(player, index, player->rank) * sizeof(uint64_t),
@@ -174,18 +174,18 @@ static void expect_reduction(const struct ud_player *player, uint32_t index, uin
 {
     const struct ud_trial *trial = player->stage->trial;
     const struct ud_trial_call *call = ud_call_at(player, index);
-    const struct ud_attempt *attempt = &player->attempts[index];
+    const struct ud_trial_attempt *attempt = &player->attempts[index];
     for (uint32_t word = 0; word < call->words; word++) {
         uint32_t at = word * (1 + call->has_gaps);
         for (uint32_t rank = 0, parts = 0; rank < trial->ranks; rank++) {
             if (attempt->missing >> trial->processes[rank] & 1)
                 continue;
             uint64_t part = word_of(index, rank, word);
-            expected[at] = !parts++                          ? part
-                           : call->operator== UD_TRIAL_CHAIN ? chain(expected[at], part)
-                                                             : sum(expected[at], part);
+            expected[at] = !parts++                           ? part
+                           : call->combiner == UD_TRIAL_CHAIN ? chain(expected[at], part)
+                                                              : sum(expected[at], part);
         }
-        if (call->operator== UD_TRIAL_ROUNDING)
+        if (call->combiner == UD_TRIAL_ROUNDING)
             expected[at] = attempt->output[at];
     }
 }
@@ -205,7 +205,7 @@ static void expect_parts(const struct ud_player *player, uint32_t index, uint64_
 static void judge_output(struct ud_player *player, uint32_t index)
 {
     const struct ud_trial_call *call = ud_call_at(player, index);
-    struct ud_attempt *attempt = &player->attempts[index];
+    struct ud_trial_attempt *attempt = &player->attempts[index];
     size_t words = output_words(player, call);
     uint64_t *expected = blank_buffer(words);
     if (call->operation == UD_SCATTER)
@@ -243,7 +243,7 @@ static bool is_due(const struct ud_player *player, uint32_t index, uint8_t fault
     }
 }
 
-void ud_discard_attempt(struct ud_attempt *attempt)
+void ud_discard_attempt(struct ud_trial_attempt *attempt)
 {
     free(attempt->input);
     free(attempt->output);
@@ -266,7 +266,7 @@ void ud_judge_attempt(struct ud_player *player, uint32_t index)
 {
     struct ud_findings *findings = player->stage->findings;
     const struct ud_trial_call *call = ud_call_at(player, index);
-    struct ud_attempt *attempt = &player->attempts[index];
+    struct ud_trial_attempt *attempt = &player->attempts[index];
     const struct ud_receipt *receipt = &attempt->receipt;
     ud_narrate(player, "is done with call %u, fault %u, missing %u", index, receipt->fault,
                receipt->missing);
@@ -293,10 +293,10 @@ void ud_judge_survivors(struct ud_stage *stage)
 {
     for (uint32_t index = 0; index < stage->trial->calls; index++) {
         const struct ud_trial_call *call = &stage->trial->call[index];
-        const struct ud_attempt *first = NULL;
+        const struct ud_trial_attempt *first = NULL;
         for (uint32_t process = 0; process < stage->trial->ranks; process++) {
             const struct ud_player *player = &stage->players[process];
-            const struct ud_attempt *attempt = &player->attempts[index];
+            const struct ud_trial_attempt *attempt = &player->attempts[index];
             if (is_rooted(call) || call->blunder || ud_is_among(stage->dead, player))
                 continue;
             first = first ? first : attempt;

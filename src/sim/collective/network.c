@@ -118,7 +118,7 @@ static void mail(struct ud_stage *stage, uint32_t to, const struct ud_frame *fra
 {
     if (is_cut(stage, frame->header.sender, to) || strikes(stage, stage->trial->loss))
         return;
-    struct ud_letter letter = {.frame = *frame};
+    struct ud_trial_letter letter = {.frame = *frame};
     if (frame->header.length && (!frame->payload.seal || ud_chance(&stage->dice, 50))) {
         letter.copy = ud_must(malloc(frame->header.length));
         memcpy(letter.copy, frame->payload.bytes, frame->header.length);

@@ -119,7 +119,7 @@ static void start(struct ud_player *player, struct ud_trial_lane *own)
     const struct ud_trial *trial = player->stage->trial;
     uint32_t index = own->next;
     const struct ud_trial_call *call = ud_call_at(player, index);
-    struct ud_attempt *attempt = &player->attempts[index];
+    struct ud_trial_attempt *attempt = &player->attempts[index];
     own->next = next_call(trial, call->lane, index + 1);
     ud_narrate(player,
                "starts call %u, number %u of lane %u: %s, root %u, %u words%s%s, blunder %u", index,
@@ -206,7 +206,7 @@ bool ud_player_step(struct ud_player *player)
         further(player, ud_roll(&stage->dice, trial->lanes)))
         return true;
     if (player->finished < trial->calls) {
-        const struct ud_attempt *attempt = &player->attempts[player->finished];
+        const struct ud_trial_attempt *attempt = &player->attempts[player->finished];
         if (!attempt->started)
             return further(player, trial->call[player->finished].lane);
         player->finished += attempt->judged;

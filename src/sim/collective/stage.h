@@ -16,7 +16,7 @@ enum { UD_TRIAL_MINIATURE = 8 }; /* so that a few hundred bytes go the way of la
 
 /* One rank's call. Its buffers are freed when it is judged, so that the sanitizers see later use.
  */
-struct ud_attempt {
+struct ud_trial_attempt {
     struct ud_receipt receipt;
     bool started, judged;
     uint64_t *input, *output;
@@ -46,7 +46,7 @@ struct ud_player {
         enum { UD_UNOPENED, UD_OPEN, UD_SHUT, UD_GONE } state;
         uint32_t next;           /* call to start */
     } lanes[UD_TRIAL_LANES + 1]; /* and the finale's */
-    struct ud_attempt attempts[UD_TRIAL_CALLS];
+    struct ud_trial_attempt attempts[UD_TRIAL_CALLS];
     uint32_t finished; /* calls */
     uint32_t partings; /* of the finale, started */
     struct ud_receipt parting;
@@ -54,7 +54,7 @@ struct ud_player {
     bool has_left;
 };
 
-struct ud_letter {
+struct ud_trial_letter {
     struct ud_frame frame;
     void *copy; /* of the payload, unless it goes by reference */
 };
@@ -69,7 +69,7 @@ struct ud_stage {
     ud_time last_progress;
     uint32_t dead;   /* a bit for each process, the evicted included */
     uint32_t halted; /* those of them that have stopped running */
-    UD_ARRAY(struct ud_letter) letters;
+    UD_ARRAY(struct ud_trial_letter) letters;
     struct ud_player players[UD_TRIAL_RANKS]; /* by process */
 };
 
@@ -109,7 +109,7 @@ void ud_judge_sides(const struct ud_stage *stage);
 struct ud_task ud_prepare_attempt(struct ud_player *player, uint32_t index);
 ud_kernel *ud_trial_kernel(const struct ud_trial_call *call);
 void ud_judge_attempt(struct ud_player *player, uint32_t index);
-void ud_discard_attempt(struct ud_attempt *attempt);
+void ud_discard_attempt(struct ud_trial_attempt *attempt);
 void ud_judge_survivors(struct ud_stage *stage);
 
 #endif

@@ -38,7 +38,7 @@ struct ud_trial {
     /* Ranks wait for these in order, but start those of different lanes in any order. */
     uint32_t lanes, calls;
     struct ud_trial_call {
-        uint8_t lane, operation, operator, blunder;
+        uint8_t lane, operation, combiner, blunder;
         bool goes_on, uneven, in_place, has_gaps, by_caller;
         uint32_t root, words; /* in a part, or in the largest */
         uint32_t blunderer;

@@ -9,7 +9,7 @@
 #define ALARM UINT32_MAX
 
 /* A frame, or with `dead` a witness's report of deaths. */
-struct ud_letter {
+struct ud_crowd_letter {
     struct ud_header header;
     struct ud_run dead; /* seats */
     char payload[];
@@ -41,14 +41,15 @@ static bool happens(struct ud_crowd *crowd, uint32_t percent)
     return percent && ud_chance(&crowd->dice, percent);
 }
 
-static struct ud_letter *post(struct ud_crowd *crowd, uint32_t to, ud_time delay, size_t length)
+static struct ud_crowd_letter *post(struct ud_crowd *crowd, uint32_t to, ud_time delay,
+                                    size_t length)
 {
     if (!crowd->vacancies.count && !(UD_APPEND(&crowd->vacancies, (uint32_t)crowd->letters.count) &&
                                      UD_APPEND(&crowd->letters, NULL)))
         ud_must(NULL);
     uint32_t index = crowd->vacancies.items[--crowd->vacancies.count];
-    struct ud_letter *letter = ud_must(malloc(sizeof *letter + length));
-    *letter = (struct ud_letter){0};
+    struct ud_crowd_letter *letter = ud_must(malloc(sizeof *letter + length));
+    *letter = (struct ud_crowd_letter){0};
     ud_queue_push(&crowd->queue, (struct ud_event){crowd->now + delay, to, index});
     return crowd->letters.items[index] = letter;
 }
@@ -83,7 +84,7 @@ void ud_crowd_send(struct ud_crowd *crowd, uint32_t from, uint32_t to, const str
     for (int copies = 1 + happens(crowd, setup->repetition); copies--;) {
         ud_time delay = remote ? setup->latency : setup->node_latency;
         delay += up_to(crowd, happens(crowd, setup->lateness) ? setup->longest_delay : delay);
-        struct ud_letter *letter = post(crowd, to, delay, header->length);
+        struct ud_crowd_letter *letter = post(crowd, to, delay, header->length);
         letter->header = *header;
         if (header->length)
             memcpy(letter->payload, frame->payload.bytes, header->length);
@@ -207,7 +208,8 @@ void ud_crowd_attend(struct ud_crowd *crowd, uint32_t process)
     }
 }
 
-static void read_letter(struct ud_crowd *crowd, uint32_t process, const struct ud_letter *letter)
+static void read_letter(struct ud_crowd *crowd, uint32_t process,
+                        const struct ud_crowd_letter *letter)
 {
     struct ud_person *person = &crowd->people[process];
     const struct ud_header *header = &letter->header;
@@ -241,7 +243,7 @@ static void take_event(struct ud_crowd *crowd, struct ud_event event)
         person->alarm = UD_NEVER;
         ud_member_tick(&person->member, crowd->now);
     } else {
-        struct ud_letter *letter = crowd->letters.items[event.what];
+        struct ud_crowd_letter *letter = crowd->letters.items[event.what];
         crowd->letters.items[event.what] = NULL;
         if (!UD_APPEND(&crowd->vacancies, event.what))
             ud_must(NULL);

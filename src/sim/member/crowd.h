@@ -62,8 +62,8 @@ struct ud_crowd {
     uint64_t events, dice;
 
     struct ud_queue queue;
-    UD_ARRAY(struct ud_letter *) letters; /* under way, or NULL */
-    UD_ARRAY(uint32_t) vacancies;         /* in `letters` */
+    UD_ARRAY(struct ud_crowd_letter *) letters; /* under way, or NULL */
+    UD_ARRAY(uint32_t) vacancies;               /* in `letters` */
 };
 
 void ud_crowd_open(struct ud_crowd *crowd, const struct ud_crowd_setup *setup);
