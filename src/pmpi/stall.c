@@ -8,6 +8,7 @@
 
 #include "src/member/standstill.h"
 #include "src/pmpi/activity.h"
+#include "src/pmpi/courtesy.h"
 #include "src/pmpi/revoked.h"
 #include "src/runtime/post.h"
 
@@ -182,8 +183,10 @@ static void receive_report(const struct ud_header *header)
 static int create_group(MPI_Comm comm, MPI_Group members, int tag, MPI_Comm *made)
 {
     uint32_t deaths = ud_known_deaths();
+    ud_set_courteous(ud_runtime()->rivals);
     int error = UD_GUARDED(UD_SHRINKING, ud_party_of_group(members),
                            PMPI_Comm_create_group(comm, members, tag, made));
+    ud_set_courteous(false);
     if (!error)
         works_after = deaths;
     return error;

@@ -1,0 +1,51 @@
+#include "src/pmpi/courtesy.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <time.h>
+
+#include "src/binding/errors.h"
+#include "src/pmpi/front/imports.h"
+
+enum { POLLS_BEFORE_SLEEP = 16 };
+
+static const char poll_name[] = "ucp_worker_progress";
+static unsigned (*_Atomic poll_ucx)(void *worker);
+
+static UD_THREAD_LOCAL bool is_courteous;
+static UD_THREAD_LOCAL unsigned idle_polls;
+
+static unsigned poll_courteously(void *worker)
+{
+    unsigned events = poll_ucx(worker);
+    if (is_courteous && (events || ++idle_polls > POLLS_BEFORE_SLEEP)) {
+        if (!events)
+            nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+        idle_polls = 0;
+    }
+    return events;
+}
+
+static bool to_courteous_poll(const char *import, void **address)
+{
+    *address = (void *)poll_courteously;
+    return strcmp(import, poll_name) == 0;
+}
+
+static void redirect_polls(void)
+{
+    Dl_info file;
+    void *mpi = dladdr(dlsym(RTLD_DEFAULT, "PMPI_Get_version"), &file)
+                    ? dlopen(file.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+                    : NULL;
+    if (mpi && (poll_ucx = dlsym(RTLD_DEFAULT, poll_name)))
+        ud_redirect_imports(mpi, to_courteous_poll);
+}
+
+void ud_set_courteous(bool courteous)
+{
+    static pthread_once_t redirected = PTHREAD_ONCE_INIT;
+    if (courteous)
+        pthread_once(&redirected, redirect_polls);
+    is_courteous = courteous;
+}
