@@ -6,15 +6,17 @@
 
 #define EACH_WAY(way) for (const struct way *(way) = ways; (way) < ways + WAYS; (way)++)
 
+/* Barriers stay the MPI's here, so that ranks do vanish into its calls. The table of statistics
+ * would have a second row for broadcasts if any had been passed. */
 static void conform(const struct way *way, struct job job)
 {
     job.nodes = way->nodes;
-    job.environment = text("%s UNDYING_STATS=1 UNDYING_TRANSPORT=%s",
+    job.environment = text("%s UNDYING_STATS=1 UNDYING_COLLECTIVES=bcast UNDYING_TRANSPORT=%s",
                            job.environment ? job.environment : "", way->transport);
     const struct result *result = expect_success(job, job.ranks);
     expect_that(result, occurrences(result, way->named) == job.ranks);
     expect_that(result,
-                statistic(result, "served") > 0 && statistic(result, "passed to the MPI") == 0);
+                statistic(result, "served") > 0 && occurrences(result, "undying: bcast ") == 1);
 }
 
 Test(transports, conform)
