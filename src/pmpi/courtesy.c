@@ -38,7 +38,9 @@ static void redirect_polls(void)
     void *mpi = dladdr(dlsym(RTLD_DEFAULT, "PMPI_Get_version"), &file)
                     ? dlopen(file.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
                     : NULL;
-    if (mpi && (poll_ucx = dlsym(RTLD_DEFAULT, poll_name)))
+    unsigned (*found)(void *) = dlsym(RTLD_DEFAULT, poll_name);
+    poll_ucx = found;
+    if (mpi && found)
         ud_redirect_imports(mpi, to_courteous_poll);
 }
 
