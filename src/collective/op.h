@@ -166,6 +166,17 @@ static inline uint32_t ud_slices_in(const struct ud_op *op, uint64_t size)
     return size <= op->course.slice ? 1 : (uint32_t)((size - 1) / op->course.slice + 1);
 }
 
+/* Before the first message, since others may succeed once that has left. False if out of memory. */
+static inline bool ud_take_room_for_result(struct ud_op *op)
+{
+    struct ud_collective *collective = ud_collective_of(op);
+    bool keeps_result = op->lane->team->roster->size > 2 && !ud_is_rooted(op) &&
+                        !op->course.committed && op->result_size;
+    return !keeps_result || op->result ||
+           (op->result =
+                ud_pool_take(&collective->pool, collective->weightless ? 0 : op->result_size));
+}
+
 /* areas.c */
 uint32_t ud_step_length(const struct ud_op *op, const struct ud_step *step, uint32_t slice);
 /* For the dense areas of a reduction. */

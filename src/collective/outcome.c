@@ -160,6 +160,8 @@ static int run(struct ud_op *op, bool only_opens)
     op->view = ud_is_direct(op->course.pattern) ? 0 : team->roster->view;
     if ((opens || op->course.committed) && !(op->barrier = ud_barrier_for(team)))
         return UD_NO_MEMORY;
+    if (!ud_take_room_for_result(op))
+        return UD_NO_MEMORY;
     if (!only_opens &&
         !((op->script = ud_script_for(op->lane, ud_outline_of(op))) && take_memory(op)))
         return UD_NO_MEMORY;
@@ -204,19 +206,6 @@ int ud_on_new_view(struct ud_op *op)
     return ud_begin_op(op);
 }
 
-static bool keeps_result(const struct ud_op *op)
-{
-    return !ud_is_rooted(op) && !op->course.committed && op->result_size &&
-           op->lane->team->roster->size > 2;
-}
-
-static bool take_room_for_result(struct ud_op *op)
-{
-    struct ud_collective *collective = ud_collective_of(op);
-    return (op->result =
-                ud_pool_take(&collective->pool, collective->weightless ? 0 : op->result_size));
-}
-
 static void tell_partners(const struct ud_op *op)
 {
     const struct ud_script *scripts[] = {op->script, op->barrier};
@@ -249,11 +238,9 @@ int ud_on_outcome(struct ud_op *op, const struct ud_frame *frame)
         return UD_GOING;
     if (fault)
         return fault;
-    if (keeps_result(op)) {
+    if (op->result) {
         if (header->length != op->result_size)
             return UD_TRUNCATED;
-        if (!op->result && !take_room_for_result(op))
-            return UD_NO_MEMORY;
         if (!ud_collective_of(op)->weightless)
             memcpy(op->result, frame->payload.bytes, header->length);
         if (!ud_intact(&frame->payload))
@@ -264,19 +251,14 @@ int ud_on_outcome(struct ud_op *op, const struct ud_frame *frame)
     return ADOPTED;
 }
 
-/* Returns the fault. */
-static int complete_script(struct ud_op *op)
+static void complete_script(struct ud_op *op)
 {
     struct ud_lane *lane = op->lane;
     op->missing = op->task.goes_on ? deaths_in(lane->team->roster) : 0;
     if (op->course.committed || ud_is_direct(op->course.pattern))
         ud_release_slices(op);
-    if (!keeps_result(op))
-        return UD_OK;
-    if (!op->result && !take_room_for_result(op))
-        return UD_NO_MEMORY;
-    ud_move_result(op, false);
-    return UD_OK;
+    if (op->result)
+        ud_move_result(op, false);
 }
 
 bool ud_conclude(struct ud_op *op, int state)
@@ -293,7 +275,7 @@ bool ud_conclude(struct ud_op *op, int state)
         return false;
     }
     if (state == UD_OK)
-        state = complete_script(op);
+        complete_script(op);
     /* Only a script that has run to its end has heard from every rank. */
     if (state != UD_OK || !ends_alike(op))
         op->behind = UD_FAR_BEHIND;

@@ -186,6 +186,8 @@ int ud_begin_plain(struct ud_op *op, const struct ud_recipe *recipe)
     op->script = recipe->script;
     op->script->users++;
     op->view = recipe->view;
+    if (!ud_take_room_for_result(op))
+        return UD_NO_MEMORY;
     if (op->script->work_count && !(op->work = ud_pool_take(&collective->pool, task->size)))
         return UD_NO_MEMORY;
     if (task->goes_on && task->size && ud_is_reduction(op->course.pattern) &&

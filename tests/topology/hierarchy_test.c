@@ -181,6 +181,12 @@ static uint32_t check_plans(const struct cluster *cluster, uint32_t root, uint64
     }
     uint32_t needed[UD_LEVELS + 1] = {0};
     count_entries(cluster, needed);
+    /* Two trees pass over the switches, and still enter each node once. */
+    for (int level = 0; shape.tree.kind == UD_TWO_TREES && level < UD_NODE; level++) {
+        crossed[UD_NODE] += crossed[level];
+        needed[UD_NODE] += needed[level];
+        crossed[level] = needed[level] = 0;
+    }
     cr_assert_arr_eq(crossed, needed, sizeof needed);
     cr_assert_eq(sent, nodes - 1);
     cr_assert(apart);
