@@ -88,21 +88,33 @@ static struct ud_range shares_of(const struct ud_cohort *cohort, uint32_t first,
     return (struct ud_range){first % cohort->size, count, cohort->size};
 }
 
+/* Each sharer reads a message from every other member, and passes over those for the other sharers.
+ * So a small slice is not worth a share for everybody. */
+static uint32_t sharers_among(const struct ud_writer *writer, uint32_t members)
+{
+    enum { LEAST_SHARE = 16 * 1024, FEW = 4 };
+    uint64_t slice = UINT64_C(1) << writer->outline.size_class;
+    return (uint32_t)ud_min(members, ud_max(slice / LEAST_SHARE, FEW));
+}
+
 /* On a node, all write each other's shares at once: one trip, and each byte is copied once. So many
- * `sharers` take part, from the member `first` on. Returns this rank's share. */
+ * `members` take part, from `first` on, and the first of them are the sharers. Returns this rank's
+ * share, which is empty if it is no sharer. */
 static struct ud_range scatter_sums_on_node(struct ud_writer *writer, uint32_t first,
-                                            uint32_t sharers)
+                                            uint32_t members)
 {
     const struct ud_cohort *node = &writer->node;
     uint16_t tag = ud_tag(UD_NODE_IN, 0);
-    struct ud_range own = {(node->self + node->size - first) % node->size, 1, sharers};
-    for (uint32_t i = 1; i < sharers; i++) {
-        uint32_t share = (own.first + i) % sharers;
+    uint32_t sharers = sharers_among(writer, members);
+    uint32_t index = (node->self + node->size - first) % node->size;
+    struct ud_range own = {index, index < sharers, sharers};
+    for (uint32_t i = own.count; i < sharers; i++) {
+        uint32_t share = (index + i) % sharers;
         send_to(writer, node, (first + share) % node->size, tag,
                 (struct ud_range){share, 1, sharers});
     }
-    for (uint32_t i = sharers - 1; i; i--)
-        get(writer, UD_ADD_AFTER, node, (first + (own.first + i) % sharers) % node->size, tag, own);
+    for (uint32_t i = members - 1; i && own.count; i--)
+        get(writer, UD_ADD_AFTER, node, (first + (index + i) % members) % node->size, tag, own);
     return own;
 }
 
@@ -116,9 +128,11 @@ static void reduce_node(struct ud_writer *writer, bool splits)
     }
     uint16_t tag = ud_tag(UD_NODE_SHARES, 0);
     uint32_t first = (node->head + 1) % node->size;
-    uint32_t sharers = node->size - 1;
+    uint32_t sharers = sharers_among(writer, node->size - 1);
     if (node->self != node->head) {
-        send_to(writer, node, node->head, tag, scatter_sums_on_node(writer, first, sharers));
+        struct ud_range share = scatter_sums_on_node(writer, first, node->size - 1);
+        if (share.count)
+            send_to(writer, node, node->head, tag, share);
         return;
     }
     uint8_t own = writer->value;
@@ -138,10 +152,12 @@ static void allreduce_node(struct ud_writer *writer, bool splits)
     }
     uint16_t tag = ud_tag(UD_NODE_SHARES, 0);
     struct ud_range own = scatter_sums_on_node(writer, 0, node->size);
-    ud_put_send_to_node(writer, tag, writer->value, own);
-    for (uint32_t i = 1; i < node->size; i++)
-        get(writer, UD_TAKE, node, (node->self + i) % node->size, tag,
-            shares_of(node, node->self + i, 1));
+    if (own.count)
+        ud_put_send_to_node(writer, tag, writer->value, own);
+    for (uint32_t i = own.count; i < own.shares; i++) {
+        uint32_t share = (node->self + i) % own.shares;
+        get(writer, UD_TAKE, node, share, tag, (struct ud_range){share, 1, own.shares});
+    }
 }
 
 /* Each leader ends with the sum of its own share, having sent all others' once. */

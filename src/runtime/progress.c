@@ -9,6 +9,9 @@
  * core to itself yields it; and before a blocked process on a shared core sleeps between polls. */
 enum { POLLS_PER_CHORE = 256, POLLS_BEFORE_YIELD = 4096, POLLS_BEFORE_SLEEP = 768 };
 
+/* A yield, or a poll of the link, takes as long as many looks at a ring. */
+enum { POLLS_PER_YIELD = 16 };
+
 enum { FRAMES_PER_CLOCK = 16 };
 
 #define FLUSH_PATIENCE UD_MILLISECOND
@@ -118,10 +121,9 @@ void ud_poll_all(struct ud_runtime *runtime)
 
 void ud_give_way(struct ud_runtime *runtime, uint32_t *idle)
 {
-    /* A poll of the link or a yield takes as long as hundreds of looks at a ring. */
     bool yields = runtime->rivals || *idle >= POLLS_BEFORE_YIELD;
     uint32_t before = *idle;
-    *idle += yields || runtime->link ? POLLS_PER_CHORE / 16 : 1;
+    *idle += yields || runtime->link ? POLLS_PER_YIELD : 1;
     if (*idle / POLLS_PER_CHORE != before / POLLS_PER_CHORE && ud_runtime_is_serving(runtime)) {
         ud_runtime_enter(runtime);
         ud_poll_all(runtime);
@@ -133,11 +135,16 @@ void ud_give_way(struct ud_runtime *runtime, uint32_t *idle)
 }
 
 /* Linux gives each session its share of a core however often it yields, and Hydra makes each rank a
- * session. So only a sleep leaves the core to the rank that all are waiting for. */
+ * session. So only a sleep leaves the core to the rank that all are waiting for. Dozens of short
+ * sleepers would still fill a core with their wake-ups, so the sleep grows with their number. */
 void ud_relax(struct ud_runtime *runtime, uint32_t *idle)
 {
-    if (runtime->rivals && *idle >= POLLS_BEFORE_SLEEP)
-        nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL); /* the timer's slack adds 50 µs */
+    enum { NS_A_RIVAL = 4000, MOST_RIVALS = 32, MOST_STEPS = 8 };
+    if (runtime->rivals && *idle >= POLLS_BEFORE_SLEEP) {
+        uint64_t steps = ud_min((*idle - POLLS_BEFORE_SLEEP) / POLLS_PER_YIELD, MOST_STEPS);
+        uint64_t ns = steps * NS_A_RIVAL * ud_min(runtime->rivals, MOST_RIVALS);
+        nanosleep(&(struct timespec){.tv_nsec = 1 + (long)ns}, NULL); /* the slack adds 50 µs */
+    }
     ud_give_way(runtime, idle);
 }
 
