@@ -190,7 +190,7 @@ suite_crowded() {
     limit=$((limit / $(wc -w <<<"$crowds")))
     for ranks in $crowds; do
         sample 8 $((4 * KiB)) $((ranks > 8 ? 32 * KiB : 256 * KiB))
-        race "crowded $ranks" "$ranks" 1 0.008 "${yielding[@]}"
+        race "crowded $ranks" "$ranks" 1 "$((2 * ranks))e-3" "${yielding[@]}"
     done
 }
 
