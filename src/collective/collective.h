@@ -85,7 +85,7 @@ struct ud_team {
 /* What a lane has chosen for a small operation, so that the next of its kind starts at once. */
 enum { UD_RECIPES = 4 };
 struct ud_recipe {
-    uint64_t call, size, result_size;
+    uint64_t call, largest, result_size;
     struct ud_script *script; /* NULL: there is no recipe here */
     struct ud_course course;
     uint32_t view;

@@ -301,12 +301,28 @@ void ud_forget_scripts(struct ud_team *team);
 /* plain.c */
 static inline bool ud_is_plain_task(const struct ud_task *task)
 {
-    return !task->input.layout && !task->output.layout && !task->slots && !task->half &&
-           !task->parting &&
+    return !task->input.layout && !task->output.layout && !task->half && !task->parting &&
            (task->combine || task->operation >= UD_ALLGATHER || task->operation == UD_BARRIER);
 }
 
-/* With the size, this is all that the choices for a plain task depend on. */
+struct ud_part_sizes {
+    uint64_t largest, total;
+};
+
+/* As far as this rank knows them. */
+static inline struct ud_part_sizes ud_part_sizes_of(const struct ud_task *task, uint32_t ranks)
+{
+    struct ud_part_sizes sizes = {task->size, task->size};
+    if (task->operation >= UD_ALLGATHER)
+        sizes.total = task->slots ? 0 : task->size * ranks;
+    for (uint32_t rank = 0; task->slots && rank < ranks; rank++) {
+        sizes.largest = ud_max(sizes.largest, task->slots[rank].size);
+        sizes.total += task->slots[rank].size;
+    }
+    return sizes;
+}
+
+/* With the sizes, this is all that the choices for a plain task depend on. */
 static inline uint64_t ud_call_of(const struct ud_task *task)
 {
     return (uint64_t)task->root << 32 | task->element << 8 | (uint32_t)task->goes_on << 6 |
@@ -323,10 +339,12 @@ static inline const struct ud_recipe *ud_recipe_for(struct ud_lane *lane,
                                                     const struct ud_task *task)
 {
     const struct ud_recipe *recipe = ud_recipe_place(lane, task);
-    return recipe->script && recipe->call == ud_call_of(task) && recipe->size == task->size &&
-                   ud_is_plain_task(task)
-               ? recipe
-               : NULL;
+    if (!recipe->script || recipe->call != ud_call_of(task) || !ud_is_plain_task(task))
+        return NULL;
+    if (!task->slots)
+        return recipe->largest == task->size ? recipe : NULL;
+    struct ud_part_sizes sizes = ud_part_sizes_of(task, lane->team->roster->size);
+    return recipe->largest == sizes.largest && recipe->result_size == sizes.total ? recipe : NULL;
 }
 void ud_learn_recipe(const struct ud_op *op);
 void ud_forget_recipes(struct ud_lane *lane);

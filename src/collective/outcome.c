@@ -34,23 +34,18 @@ static uint32_t deaths_in(const struct ud_roster *roster)
 void ud_describe_op(struct ud_op *op, struct ud_lane *lane, const struct ud_task *task)
 {
     uint32_t ranks = lane->team->roster->size;
+    struct ud_part_sizes sizes = ud_part_sizes_of(task, ranks);
     struct ud_problem problem = {.operation = task->operation,
                                  .uneven = task->uneven,
                                  .ordered = task->ordered,
                                  .in_cells = task->half == UD_RELAYED_HALF,
                                  .by_caller = !task->combine,
                                  .element = task->element,
-                                 .largest = task->size,
-                                 .total = task->size,
+                                 .largest = sizes.largest,
+                                 .total = sizes.total,
                                  .ranks = ranks,
                                  .nodes = lane->team->nodes,
                                  .miniature = lane->collective->miniature};
-    if (task->operation >= UD_ALLGATHER)
-        problem.total = task->slots ? 0 : task->size * ranks;
-    for (uint32_t rank = 0; task->slots && rank < ranks; rank++) {
-        problem.largest = ud_max(problem.largest, task->slots[rank].size);
-        problem.total += task->slots[rank].size;
-    }
     op->task = *task;
     op->lane = lane;
     op->course = ud_choose_course(problem);

@@ -32,15 +32,16 @@ void ud_learn_recipe(const struct ud_op *op)
     const struct ud_task *task = &op->task;
     const struct ud_roster *roster = op->lane->team->roster;
     bool reduces = ud_is_reduction(op->course.pattern);
+    uint64_t largest = ud_part_sizes_of(task, roster->size).largest;
     if (!op->script || !ud_is_plain_task(task) || op->slices > 1 || op->course.committed ||
-        op->taken || task->size > op->course.small_part || ud_collective_of(op)->weightless ||
+        op->taken || largest > op->course.small_part || ud_collective_of(op)->weightless ||
         (!reduces && (op->saved || roster->live < roster->size)) || !is_plain_script(op->script))
         return;
     struct ud_recipe *recipe = ud_recipe_place(op->lane, task);
     op->script->users++;
     ud_release_script(recipe->script);
     *recipe = (struct ud_recipe){.call = ud_call_of(task),
-                                 .size = task->size,
+                                 .largest = largest,
                                  .result_size = op->result_size,
                                  .script = op->script,
                                  .course = op->course,
@@ -66,8 +67,15 @@ static inline char *address_of(const struct ud_op *op, const struct ud_step *ste
     char *start = area == UD_INPUT ? op->task.input.start : op->task.output.start;
     if (step->range.shares || (area == UD_INPUT) != (op->task.operation == UD_SCATTER))
         return start;
-    return (char *)((uintptr_t)start +
-                    (uintptr_t)(ud_rank_of_part(op, step->range.first) * op->task.stride));
+    uint32_t rank = ud_rank_of_part(op, step->range.first);
+    int64_t offset = op->task.slots ? op->task.slots[rank].offset : rank * op->task.stride;
+    return (char *)((uintptr_t)start + (uintptr_t)offset);
+}
+
+static inline uint32_t length_of(const struct ud_op *op, const struct ud_step *step)
+{
+    return (uint32_t)(op->task.slots ? op->task.slots[ud_rank_of_part(op, step->range.first)].size
+                                     : op->task.size);
 }
 
 static inline uint8_t end_flag(const struct ud_op *op)
@@ -80,7 +88,7 @@ static inline bool send(struct ud_op *op, const struct ud_step *step)
 {
     struct ud_collective *collective = ud_collective_of(op);
     struct ud_message **list = ud_is_direct(op->course.pattern) ? &op->lasting : &op->cursors->sent;
-    uint32_t length = (uint32_t)op->task.size;
+    uint32_t length = length_of(op, step);
     struct ud_message *message = *list;
     if (step->from == UD_LAST_SENT) {
         message->to = UD_NOBODY;
@@ -121,7 +129,7 @@ static inline void add(const struct ud_op *op, const struct ud_step *step, const
 static inline bool take(struct ud_op *op, const struct ud_step *step, const struct ud_frame *frame)
 {
     const struct ud_header *header = &frame->header;
-    size_t length = op->task.size;
+    size_t length = length_of(op, step);
     _Alignas(64) char stage[2048];
     if (header->signature != op->signature || header->length != length ||
         (header->flags & UD_ENDS_PART) != end_flag(op) || !frame->payload.bytes ||
@@ -158,7 +166,7 @@ static inline int run(struct ud_op *op)
             char *to = address_of(op, step, step->to);
             const char *from = address_of(op, step, step->from);
             if (to != from)
-                copy(collective, to, from, op->task.size);
+                copy(collective, to, from, length_of(op, step));
             cursor->step++;
         } else if (step->peer == UD_NOBODY) {
             if (op->task.size)
