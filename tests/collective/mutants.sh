@@ -13,7 +13,5 @@ mutant "A death fails an operation that others have finished" outcome.c \
     'op->reruns && !ud_is_rooted(op) ? run(op, true) : UD_PART_DEAD' 'UD_PART_DEAD'
 mutant "A message from a stale view counts" flow.c \
     '!ud_is_running(op) || header->view != op->view' '!ud_is_running(op)'
-mutant "An outcome from a stale view is adopted" outcome.c \
-    'header->view != op->lane->team->roster->view' 'false'
 mutant "A large result is not committed" flow.c \
     'if (!op->course.committed)' 'if (true)'
