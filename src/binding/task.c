@@ -89,10 +89,10 @@ static inline int make_reduction(const struct ud_arguments *arguments, bool has_
 
 static int describe_uneven(const struct ud_arguments *arguments, struct ud_side side,
                            const struct ud_group *group, struct ud_task *task,
-                           struct ud_buffer *buffer)
+                           struct ud_buffer *buffer, int64_t *own_offset)
 {
     uint32_t ranks = group->size;
-    assert(ranks > 0);
+    assert(group->rank < ranks);
     if (!arguments->counts || !arguments->displacements)
         return MPI_ERR_ARG;
     for (uint32_t rank = 0; rank < ranks; rank++) {
@@ -111,22 +111,24 @@ static int describe_uneven(const struct ud_arguments *arguments, struct ud_side 
             (struct ud_slot){ud_displacement_at(arguments, rank) * elements.extent,
                              (uint64_t)ud_count_at(arguments, rank) * elements.element_size};
     task->size = (uint64_t)ud_count_at(arguments, group->rank) * elements.element_size;
+    *own_offset = ud_displacement_at(arguments, group->rank) * elements.extent;
     return MPI_SUCCESS;
 }
 
 /* The buffer that holds everybody's parts. Leaves the size of this rank's in the task. */
 static inline int describe_all(const struct ud_arguments *arguments, const struct ud_side *side,
                                const struct ud_group *group, struct ud_task *task,
-                               struct ud_buffer *buffer)
+                               struct ud_buffer *buffer, int64_t *own_offset)
 {
     if (arguments->uneven)
-        return describe_uneven(arguments, *side, group, task, buffer);
+        return describe_uneven(arguments, *side, group, task, buffer, own_offset);
     struct ud_elements elements;
     int error = describe(side, arguments->comm, &elements, buffer);
     if (error)
         return error;
     task->size = elements.size;
     task->stride = side->count * elements.extent;
+    *own_offset = group->rank * task->stride;
     return MPI_SUCCESS;
 }
 
@@ -139,13 +141,13 @@ static inline int make_gather(const struct ud_arguments *arguments, const struct
     struct ud_buffer *own = scatters ? &task->output : &task->input;
     struct ud_buffer *all = scatters ? &task->input : &task->output;
     int error = MPI_SUCCESS;
+    int64_t own_offset = 0;
     if (holds_all &&
         (error = describe_all(arguments, scatters ? &arguments->send : &arguments->receive, group,
-                              task, all)))
+                              task, all, &own_offset)))
         return error;
     if (holds_all && own_side->buffer == MPI_IN_PLACE) {
-        *own =
-            share(*all, task->slots ? task->slots[group->rank].offset : group->rank * task->stride);
+        *own = share(*all, own_offset);
         return MPI_SUCCESS;
     }
     struct ud_elements elements;
