@@ -14,6 +14,12 @@ typedef uint64_t ud_time; /* nanoseconds */
 #define UD_MILLISECOND ((ud_time)1000000)
 #define UD_NEVER UINT64_MAX
 
+/* A small collective spends a fifth of its instructions on entering and leaving functions, unless
+ * the steps that it always takes are inlined, across files too, and the rare ones are not. */
+#define UD_INLINE inline __attribute__((always_inline))
+#define UD_RARE __attribute__((noinline, cold))
+#define UD_NOINLINE __attribute__((noinline))
+
 /* The structure of which `pointer` is the `member`. */
 #define UD_OWNER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 

@@ -261,17 +261,10 @@ void ud_comms_close(void)
     ud_close_retired_comms(ud_runtime());
 }
 
-struct ud_comm *ud_comm_enter(MPI_Comm handle)
+static UD_NOINLINE struct ud_comm *look_up_and_enter(MPI_Comm handle)
 {
-    if (!ud_is_serving() || handle == MPI_COMM_NULL)
-        return NULL;
-    ud_enter();
-    struct ud_attached *attached = *cache_line_of(handle);
-    if (attached && ud_handle_of(&attached->comm) == handle)
-        return &attached->comm;
-    ud_leave();
-
-    if (!(attached = (struct ud_attached *)attribute_of(handle)))
+    struct ud_attached *attached = (struct ud_attached *)attribute_of(handle);
+    if (!attached)
         return NULL;
     ud_enter();
     if (!attached->comm.in_use) {
@@ -282,4 +275,16 @@ struct ud_comm *ud_comm_enter(MPI_Comm handle)
     attached->cache_line = cache_line_of(handle);
     *attached->cache_line = attached;
     return &attached->comm;
+}
+
+UD_INLINE struct ud_comm *ud_comm_enter(MPI_Comm handle)
+{
+    if (!ud_is_serving() || handle == MPI_COMM_NULL)
+        return NULL;
+    ud_enter();
+    struct ud_attached *attached = *cache_line_of(handle);
+    if (attached && ud_handle_of(&attached->comm) == handle)
+        return &attached->comm;
+    ud_leave();
+    return look_up_and_enter(handle);
 }

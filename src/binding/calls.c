@@ -16,7 +16,7 @@ static int serve_first(enum ud_form form, const struct ud_arguments *arguments, 
     return ud_pass_to_mpi(form, arguments, info, request);
 }
 
-static inline __attribute__((always_inline)) int call(enum ud_form form,
+static UD_INLINE int call(enum ud_form form,
                                                       const struct ud_arguments *arguments,
                                                       MPI_Info info, undying_request *request)
 {

@@ -65,12 +65,12 @@ static inline bool ud_is_serving(void)
 }
 
 /* Take and release the runtime's lock. No other function of this header wants it held. */
-static inline void ud_enter(void)
+static UD_INLINE void ud_enter(void)
 {
     ud_runtime_enter(ud_runtime());
 }
 
-static inline void ud_leave(void)
+static UD_INLINE void ud_leave(void)
 {
     ud_runtime_leave(ud_runtime());
 }

@@ -26,7 +26,7 @@ static struct reach reach_of(MPI_Datatype type, MPI_Aint count)
     return (struct reach){start, (end - start + ALIGNMENT - 1) & -ALIGNMENT};
 }
 
-bool ud_do_chore(const struct ud_arguments *arguments, const struct ud_task *task,
+UD_NOINLINE bool ud_do_chore(const struct ud_arguments *arguments, const struct ud_task *task,
                  struct ud_receipt *receipt, void **room)
 {
     struct ud_chore chore = ud_chore_of(receipt);

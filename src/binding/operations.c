@@ -5,9 +5,6 @@
 #include "src/datatype/layout.h"
 #include "src/runtime/receipt.h"
 
-/* Dozens of wrappers call each of these, and a copy in every one would gain nothing. */
-#define ONCE __attribute__((noinline))
-
 /* Without the thread, a rank that has left an operation could not answer for it. Over the MPI's own
  * messages, the MPI's collectives are as good, and may use the network's switches. */
 bool ud_can_operate(struct ud_group *group)
@@ -19,7 +16,7 @@ bool ud_can_operate(struct ud_group *group)
 }
 
 /* NULL for a communicator whose operations are the MPI's. It lives as long as its handle. */
-static inline struct ud_comm *comm_to_serve(MPI_Comm handle)
+static UD_INLINE struct ud_comm *comm_to_serve(MPI_Comm handle)
 {
     struct ud_comm *comm = ud_comm_enter(handle);
     if (!comm)
@@ -29,7 +26,7 @@ static inline struct ud_comm *comm_to_serve(MPI_Comm handle)
     return serves ? comm : NULL;
 }
 
-static inline bool goes_on(const struct ud_comm *comm)
+static UD_INLINE bool goes_on(const struct ud_comm *comm)
 {
     return comm->has_own_mode ? comm->goes_on
                               : ud_library.settings.on_death == UD_ON_DEATH_CONTINUE;
@@ -41,7 +38,7 @@ static int raise_refusal(MPI_Comm handle, int error)
 }
 
 /* The other ranks count this call, whatever is wrong with it here. Lets go of the lock. */
-static int refuse(const struct ud_arguments *arguments, struct ud_lane *lane, int error)
+static UD_RARE int refuse(const struct ud_arguments *arguments, struct ud_lane *lane, int error)
 {
     if (lane)
         ud_lane_refuse(lane, arguments->operation);
@@ -50,7 +47,7 @@ static int refuse(const struct ud_arguments *arguments, struct ud_lane *lane, in
 }
 
 /* On success the lock is held. */
-static inline int enter(const struct ud_arguments *arguments, struct ud_comm *comm, bool mode,
+static UD_INLINE int enter(const struct ud_arguments *arguments, struct ud_comm *comm, bool mode,
                         bool blocks, struct ud_task *task, struct ud_lane **lane)
 {
     int error = ud_make_task(arguments, comm->group, mode, blocks, task);
@@ -66,7 +63,7 @@ static inline int enter(const struct ud_arguments *arguments, struct ud_comm *co
     return refuse(arguments, *lane, error ? error : MPI_ERR_NO_MEM);
 }
 
-static inline int operate(const struct ud_arguments *arguments, bool is_applications)
+static UD_INLINE int operate(const struct ud_arguments *arguments, bool is_applications)
 {
     struct ud_runtime *runtime = ud_runtime();
     struct ud_comm *comm = comm_to_serve(arguments->comm);
@@ -93,18 +90,18 @@ static inline int operate(const struct ud_arguments *arguments, bool is_applicat
     return is_applications ? ud_raise(arguments->comm, error) : error;
 }
 
-ONCE int ud_operate(const struct ud_arguments *arguments)
+UD_NOINLINE int ud_operate(const struct ud_arguments *arguments)
 {
     return operate(arguments, true);
 }
 
-ONCE int ud_meet(MPI_Comm handle)
+UD_NOINLINE int ud_meet(MPI_Comm handle)
 {
     return operate(&(struct ud_arguments){UD_BARRIER, .comm = handle}, false);
 }
 
 /* Takes the task over. NULL if out of memory. */
-static inline struct undying_request *request_for(struct ud_comm *comm, struct ud_lane *lane,
+static UD_INLINE struct undying_request *request_for(struct ud_comm *comm, struct ud_lane *lane,
                                                   struct ud_task *task, bool persistent)
 {
     struct undying_request *request = ud_new_request();
@@ -120,7 +117,7 @@ static inline struct undying_request *request_for(struct ud_comm *comm, struct u
     return request;
 }
 
-ONCE int ud_ioperate(const struct ud_arguments *arguments, struct undying_request **made)
+UD_NOINLINE int ud_ioperate(const struct ud_arguments *arguments, struct undying_request **made)
 {
     struct ud_comm *comm = comm_to_serve(arguments->comm);
     struct ud_task task;
@@ -166,7 +163,7 @@ static void leave_refused(struct ud_lane *lane)
         ud_lane_fail(lane, UD_TRUNCATED);
 }
 
-ONCE int ud_operate_init(const struct ud_arguments *arguments, MPI_Info info,
+UD_NOINLINE int ud_operate_init(const struct ud_arguments *arguments, MPI_Info info,
                          struct undying_request **made)
 {
     struct ud_runtime *runtime = ud_runtime();

@@ -13,7 +13,7 @@ int ud_operate_init(const struct ud_arguments *arguments, MPI_Info info,
                     struct undying_request **made);
 
 /* Any of those, or a broadcast, whose buffer is its `send` side. */
-static inline __attribute__((always_inline)) int ud_serve(enum ud_form form,
+static UD_INLINE int ud_serve(enum ud_form form,
                                                           const struct ud_arguments *arguments,
                                                           MPI_Info info,
                                                           struct undying_request **request)

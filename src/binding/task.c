@@ -6,10 +6,8 @@
 #include "src/datatype/layout.h"
 #include "src/operator/operator.h"
 
-void ud_release_task(struct ud_task *task)
+static UD_NOINLINE void release(struct ud_task *task)
 {
-    if (!task->input.layout && !task->output.layout && !task->slots && !task->room)
-        return;
     ud_layout_release((struct ud_layout *)task->input.layout);
     ud_layout_release((struct ud_layout *)task->output.layout);
     free((void *)task->slots);
@@ -17,7 +15,13 @@ void ud_release_task(struct ud_task *task)
     *task = (struct ud_task){0};
 }
 
-static inline int describe(const struct ud_side *side, MPI_Comm comm, struct ud_elements *elements,
+UD_INLINE void ud_release_task(struct ud_task *task)
+{
+    if (task->input.layout || task->output.layout || task->slots || task->room)
+        release(task);
+}
+
+static UD_INLINE int describe(const struct ud_side *side, MPI_Comm comm, struct ud_elements *elements,
                            struct ud_buffer *buffer)
 {
     int error = ud_describe(side->count, side->type, comm, elements);
@@ -62,7 +66,7 @@ static int find_operator(const struct ud_arguments *arguments, bool blocks, stru
     return MPI_SUCCESS;
 }
 
-static inline int make_reduction(const struct ud_arguments *arguments, bool has_output, bool blocks,
+static UD_INLINE int make_reduction(const struct ud_arguments *arguments, bool has_output, bool blocks,
                                  struct ud_task *task)
 {
     bool in_place = has_output && arguments->send.buffer == MPI_IN_PLACE;
@@ -87,7 +91,7 @@ static inline int make_reduction(const struct ud_arguments *arguments, bool has_
     return needs_room && !(task->room = malloc(task->size)) ? MPI_ERR_NO_MEM : MPI_SUCCESS;
 }
 
-static int describe_uneven(const struct ud_arguments *arguments, struct ud_side side,
+static UD_NOINLINE int describe_uneven(const struct ud_arguments *arguments, struct ud_side side,
                            const struct ud_group *group, struct ud_task *task,
                            struct ud_buffer *buffer, int64_t *own_offset)
 {
@@ -116,7 +120,7 @@ static int describe_uneven(const struct ud_arguments *arguments, struct ud_side 
 }
 
 /* The buffer that holds everybody's parts. Leaves the size of this rank's in the task. */
-static inline int describe_all(const struct ud_arguments *arguments, const struct ud_side *side,
+static UD_INLINE int describe_all(const struct ud_arguments *arguments, const struct ud_side *side,
                                const struct ud_group *group, struct ud_task *task,
                                struct ud_buffer *buffer, int64_t *own_offset)
 {
@@ -133,7 +137,7 @@ static inline int describe_all(const struct ud_arguments *arguments, const struc
 }
 
 /* A scatter is a gather with the sides changed round. */
-static inline int make_gather(const struct ud_arguments *arguments, const struct ud_group *group,
+static UD_INLINE int make_gather(const struct ud_arguments *arguments, const struct ud_group *group,
                               bool holds_all, struct ud_task *task)
 {
     bool scatters = arguments->operation == UD_SCATTER;
@@ -159,7 +163,7 @@ static inline int make_gather(const struct ud_arguments *arguments, const struct
     return MPI_SUCCESS;
 }
 
-int ud_make_task(const struct ud_arguments *arguments, const struct ud_group *group, bool goes_on,
+UD_INLINE int ud_make_task(const struct ud_arguments *arguments, const struct ud_group *group, bool goes_on,
                  bool blocks, struct ud_task *task)
 {
     enum ud_operation operation = arguments->operation;

@@ -82,12 +82,8 @@ static inline void pack(const struct ud_op *op, struct place from, void *to, siz
         return;
     if (from.buffer.layout)
         collective->host->pack(from.buffer.layout, from.buffer.start, from.offset, to, length);
-    else if (length == sizeof(uint64_t)) /* the commonest size is not worth a call */
-        memcpy(to, from.buffer.start + from.offset, sizeof(uint64_t));
-    else if (length > collective->inline_limit && collective->host->copy)
-        collective->host->copy(collective, to, from.buffer.start + from.offset, length);
     else
-        memcpy(to, from.buffer.start + from.offset, length);
+        ud_copy_bytes(collective, to, from.buffer.start + from.offset, length);
 }
 
 static inline void unpack(const struct ud_op *op, struct place to, const void *from, size_t length)

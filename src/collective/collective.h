@@ -82,16 +82,7 @@ struct ud_team {
     struct ud_script *barrier;
 };
 
-/* What a lane has chosen for a small operation, so that the next of its kind starts at once. */
-enum { UD_RECIPES = 4 };
-struct ud_recipe {
-    uint64_t call, largest, result_size;
-    struct ud_script *script; /* NULL: there is no recipe here */
-    struct ud_course course;
-    uint32_t view;
-    uint16_t signature;
-    bool saves; /* its input, even if that is not in place */
-};
+enum { UD_RECIPES = 16 };
 
 struct ud_lane {
     struct ud_entry entry;
@@ -116,7 +107,7 @@ struct ud_lane {
     struct ud_lane *farewell, *departing; /* a closing lane and the one of its partings */
     LIST_ENTRY(ud_lane) siblings;
     struct ud_op *first_ops[8];
-    struct ud_recipe recipes[UD_RECIPES];
+    struct ud_recipe *recipes[UD_RECIPES]; /* or NULL; see recipe.c */
 };
 
 struct ud_collective_host {
@@ -215,6 +206,10 @@ void ud_lane_close(struct ud_lane *lane);
 /* For a receipt that is not done: does the work that is left over from earlier events, and returns
  * the process whose message is awaited, or UD_NOBODY. */
 uint32_t ud_attend(struct ud_receipt *receipt);
+
+/* For a receipt that is not done: a quicker way in for the frame that it is likely to wait for.
+ * False if the frame has to go through ud_collective_receive. */
+bool ud_offer(struct ud_receipt *receipt, const struct ud_frame *frame);
 
 /* Ends an operation that is not done. The other ranks' ends with that fault too, if it can. */
 void ud_end_early(struct ud_receipt *receipt, enum ud_fault fault);

@@ -1,5 +1,5 @@
 /* What comes from outside: frames, the clock and deaths. */
-#include "src/collective/op.h"
+#include "src/collective/recipe.h"
 
 /* With thousands of operations under way, a tick looks at some and asks for fewer. */
 enum { OPS_A_TICK = 256, QUESTIONS_A_TICK = 32 };
@@ -45,8 +45,6 @@ static inline void settle(struct ud_op *op, int state)
 
 static inline int take_part(struct ud_op *op, const struct ud_frame *frame)
 {
-    if (op->is_plain)
-        return ud_on_plain_part(op, frame);
     bool is_awaited = op->reruns && ud_slice_awaiting(op, &frame->header) != UD_NOBODY;
     int state = ud_on_part(op, frame);
     if (is_awaited && state == UD_GOING)
@@ -81,6 +79,8 @@ void ud_collective_receive(struct ud_collective *collective, const struct ud_fra
     struct ud_entry *entry = ud_map_find(&collective->lanes, header->communicator, header->request);
     struct ud_lane *lane = entry ? UD_OWNER(entry, struct ud_lane, entry) : NULL;
     struct ud_op *op = lane ? ud_op_numbered(lane, header->number) : NULL;
+    if (op && ud_take_plain_part(op, frame))
+        return;
     if (op)
         settle(op, header->kind == UD_PART ? take_part(op, frame) : take_signal(op, frame));
     else if (header->kind == UD_WANT || header->kind == UD_REMIND)

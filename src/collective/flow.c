@@ -17,7 +17,7 @@ uint32_t ud_slices_to_confirm(const struct ud_op *op, uint32_t rank)
                : 0;
 }
 
-void ud_release_slices(struct ud_op *op)
+UD_NOINLINE void ud_release_slices(struct ud_op *op)
 {
     for (uint32_t slice = 0; slice < ud_min(op->begun, UD_DEPTH); slice++)
         ud_release_messages(ud_collective_of(op), &op->cursors[slice].sent);

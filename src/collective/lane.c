@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/collective/op.h"
+#include "src/collective/recipe.h"
 
 /* A rooted operation tells a rank nothing of how far the others are, and neither does one that had
  * hundreds unfinished before it. So every so often a lane puts in a checkpoint: a barrier that each
@@ -29,7 +29,7 @@ void ud_lane_open(struct ud_lane *lane, struct ud_collective *collective, struct
     LIST_INSERT_HEAD(&team->lanes, lane, siblings);
 }
 
-static bool widen(struct ud_lane *lane, uint32_t size)
+static UD_NOINLINE bool widen(struct ud_lane *lane, uint32_t size)
 {
     struct ud_op **ops = malloc(size * sizeof(struct ud_op *));
     if (!ops)
@@ -43,45 +43,38 @@ static bool widen(struct ud_lane *lane, uint32_t size)
     return true;
 }
 
-/* `recipe` may be NULL. Returns NULL if out of memory. */
-static inline struct ud_op *add_op(struct ud_lane *lane, const struct ud_task *task,
-                                   const struct ud_recipe *recipe)
+UD_INLINE struct ud_op *ud_take_op(struct ud_lane *lane)
 {
     if (lane->next - lane->stable > lane->mask && !widen(lane, 2 * (lane->mask + 1)))
         return NULL;
-    struct ud_op *op = ud_pool_take(&lane->collective->pool, sizeof *op);
+    return ud_pool_take(&lane->collective->pool, sizeof(struct ud_op));
+}
+
+/* NULL if out of memory. */
+static struct ud_op *add_op(struct ud_lane *lane, const struct ud_task *task)
+{
+    struct ud_op *op = ud_take_op(lane);
     if (!op)
         return NULL;
     memset(&op->receipt, 0, offsetof(struct ud_op, cursors) - offsetof(struct ud_op, receipt));
-    if (recipe) {
-        op->task = *task;
-        op->lane = lane;
-        op->course = recipe->course;
-        op->slices = 1;
-        op->result_size = recipe->result_size;
-        op->signature = recipe->signature;
-    } else {
-        ud_describe_op(op, lane, task);
-    }
-    op->number = lane->next++;
-    op->behind = (uint8_t)ud_min(op->number - lane->finished, UD_FAR_BEHIND);
+    ud_describe_op(op, lane, task);
+    ud_number_op(lane, op);
     lane->used = true;
-    return lane->ops[op->number & lane->mask] = op;
+    return op;
 }
 
-static struct ud_op *add_barrier(struct ud_lane *lane, enum ud_parting parting)
+static UD_NOINLINE struct ud_op *add_barrier(struct ud_lane *lane, enum ud_parting parting)
 {
     return add_op(
         lane,
         &(struct ud_task){
-            .operation = UD_BARRIER, .goes_on = true, .parting = parting, .root = UD_NOBODY},
-        NULL);
+            .operation = UD_BARRIER, .goes_on = true, .parting = parting, .root = UD_NOBODY});
 }
 
 /* Ranks whose calls differ must still give the next call the same number. So a number that is kept
  * for a checkpoint, or for the second half of a pair, gets a blank if it is not needed. Whoever
  * asks for that has made another call, and is told so. */
-static bool add_blank(struct ud_lane *lane)
+static UD_NOINLINE bool add_blank(struct ud_lane *lane)
 {
     struct ud_op *op = add_barrier(lane, UD_NOT_PARTING);
     if (op) {
@@ -116,10 +109,7 @@ static void deliver(struct ud_op *op)
     struct ud_pair *pair = op->task.half ? ud_pair_of(op) : NULL;
     /* The lack of a part is an error only where a result is due. */
     bool is_spared = op->fault == UD_PART_DEAD && ud_is_rooted(op) && !ud_is_root(op);
-    *op->receipt = (struct ud_receipt){true, is_spared ? UD_OK : op->fault, op->missing, NULL, 0};
-    op->receipt = NULL;
-    op->task.slots = NULL;
-    op->lane->pending--;
+    ud_detach_receipt(op, is_spared ? UD_OK : op->fault);
     if (pair)
         join(pair);
 }
@@ -131,7 +121,7 @@ void ud_deliver_if_due(struct ud_op *op)
         deliver(op);
 }
 
-static inline void stabilize(struct ud_lane *lane, uint32_t stable)
+static UD_INLINE void stabilize(struct ud_lane *lane, uint32_t stable)
 {
     for (; (int32_t)(lane->stable - stable) < 0; lane->stable++)
         ud_free_op(lane->ops[lane->stable & lane->mask]);
@@ -173,11 +163,9 @@ static inline void catch_up(struct ud_lane *lane)
         }
         if (!op->ended)
             return;
-        lane->finished++;
+        ud_count_finished(lane, op);
         ud_deliver_if_due(op);
         ud_deliver_if_due(ud_op_numbered(lane, lane->finished + MOST_LEAD - 1));
-        if (op->behind != UD_FAR_BEHIND && (int32_t)(op->number - op->behind - lane->settled) > 0)
-            lane->settled = op->number - op->behind;
     }
 }
 
@@ -216,7 +204,7 @@ static void depart(struct ud_lane *lane)
     part(lane->farewell);
 }
 
-void ud_update_lane(struct ud_lane *lane, struct ud_op *ended)
+UD_NOINLINE void ud_update_lane(struct ud_lane *lane, struct ud_op *ended)
 {
     if (lane->departing) {
         part(lane);
@@ -228,7 +216,7 @@ void ud_update_lane(struct ud_lane *lane, struct ud_op *ended)
         depart(lane);
 }
 
-static void fail(struct ud_lane *lane, enum ud_fault fault)
+static UD_NOINLINE void fail(struct ud_lane *lane, enum ud_fault fault)
 {
     if (!lane->fault)
         lane->fault = (uint8_t)fault;
@@ -247,41 +235,38 @@ void ud_lane_fail(struct ud_lane *lane, enum ud_fault fault)
     ud_update_lane(lane, NULL);
 }
 
-/* Without a record of the operation this rank could not keep its place among the others, so the
- * lane fails if there is no memory for one. `refused` is the fault of an operation that is not to
- * run, or UD_GOING. */
-static inline void start(struct ud_lane *lane, const struct ud_task *task,
-                         struct ud_receipt *receipt, int refused)
+UD_INLINE void ud_tidy_lane(struct ud_lane *lane, const struct ud_task *task, struct ud_op *ended)
 {
-    const struct ud_recipe *recipe = refused == UD_GOING ? ud_recipe_for(lane, task) : NULL;
-    struct ud_op *op = lane->fault ? NULL : add_op(lane, task, recipe);
-    if (!op) {
-        fail(lane, UD_NO_MEMORY);
-        *receipt = (struct ud_receipt){true, lane->fault, 0, NULL, 0};
-        return;
-    }
-    *receipt =
-        (struct ud_receipt){.op = op, .expected = (uint32_t)ud_min(task->size, op->course.slice)};
-    op->receipt = receipt;
-    lane->pending++;
-    int state = recipe                ? ud_begin_plain(op, recipe)
-                : refused == UD_GOING ? ud_begin_op(op)
-                                      : refused;
-    if (!recipe)
-        ud_learn_recipe(op);
-    bool has_ended = ud_conclude(op, state);
-    stabilize(lane, lane->settled); /* only now, while the first messages are on their way */
-
+    stabilize(lane, lane->settled);
     lane->since_checkpoint += ud_has_root(task->operation) ? ROOTED_WEIGHT : 1;
     uint32_t next = lane->next;
     bool keeps_half = lane->has_pairs && !task->half;
     if (!add_checkpoint_if_due(lane) ||
         (keeps_half && !(add_blank(lane) && add_checkpoint_if_due(lane))))
         fail(lane, UD_NO_MEMORY);
-    if (!lane->fault && (has_ended || lane->next != next))
-        ud_update_lane(lane, op);
+    if (!lane->fault && (ended || lane->next != next))
+        ud_update_lane(lane, ended);
     if (!TAILQ_EMPTY(&lane->collective->losers))
         ud_ask_for_losses(lane->collective);
+}
+
+/* Without a record of the operation this rank could not keep its place among the others, so the
+ * lane fails if there is no memory for one. `refused` is the fault of an operation that is not to
+ * run, or UD_GOING. */
+static void start(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt,
+                  int refused)
+{
+    struct ud_op *op = lane->fault ? NULL : add_op(lane, task);
+    if (!op) {
+        fail(lane, UD_NO_MEMORY);
+        *receipt = (struct ud_receipt){true, lane->fault, 0, NULL, 0};
+        return;
+    }
+    ud_attach_receipt(op, receipt);
+    int state = refused == UD_GOING ? ud_begin_op(op) : refused;
+    if (state == UD_OK || state == UD_GOING)
+        ud_learn_recipe(op);
+    ud_tidy_lane(lane, task, ud_conclude(op, state) ? op : NULL);
 }
 
 static void start_pair(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt)
@@ -294,13 +279,13 @@ static void start_pair(struct ud_lane *lane, const struct ud_task *task, struct 
         return;
     }
     for (int i = 0; i < 2; i++)
-        ud_lane_start(lane, &halves[i], &pair->receipts[i]);
+        start(lane, &halves[i], &pair->receipts[i], UD_GOING);
     pair->receipt = receipt;
     join(pair);
     ud_update_lane(lane, NULL);
 }
 
-void ud_lane_start(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt)
+UD_NOINLINE void ud_start_afresh(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt)
 {
     if (ud_is_paired(lane, task))
         start_pair(lane, task, receipt);
@@ -341,7 +326,7 @@ static size_t memory_for_run(struct ud_op *op)
                  (is_copied ? length : ud_min(length, collective->inline_limit));
     }
     size_t copies = op->course.committed ? 0 : 2; /* of the result, and of the input */
-    return 2 * (sizeof *op + ud_min(op->slices, UD_DEPTH) * bytes +
+    return 2 * (sizeof(struct ud_recipe) + sizeof *op + ud_min(op->slices, UD_DEPTH) * bytes +
                 copies * ud_min(op->result_size, UD_MAX_CHUNK));
 }
 

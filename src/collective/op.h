@@ -7,13 +7,16 @@
  *   steps.c    one slice's way through its script
  *   flow.c     the slices, and the barriers around them
  *   team.c     scripts, cached
- *   plain.c    the quick way through small operations
+ *   recipe.c   the choices for small operations, cached
  *   outcome.c  how an operation begins in a view, and how it ends
  *   repair.c   asking for what has not come, and answering
  *   lane.c     numbers, stability and parting
+ *   plain.c    the quick way through small operations
  *   events.c   frames, ticks and deaths */
 #ifndef UNDYING_COLLECTIVE_OP_H
 #define UNDYING_COLLECTIVE_OP_H
+
+#include <string.h>
 
 #include "src/collective/collective.h"
 #include "src/plan/roster.h"
@@ -166,15 +169,52 @@ static inline uint32_t ud_slices_in(const struct ud_op *op, uint64_t size)
     return size <= op->course.slice ? 1 : (uint32_t)((size - 1) / op->course.slice + 1);
 }
 
+struct ud_part_sizes {
+    uint64_t largest, total;
+};
+
+/* As far as this rank knows them. */
+static inline struct ud_part_sizes ud_part_sizes_of(const struct ud_task *task, uint32_t ranks)
+{
+    struct ud_part_sizes sizes = {task->size, task->size};
+    if (task->operation >= UD_ALLGATHER)
+        sizes.total = task->slots ? 0 : task->size * ranks;
+    for (uint32_t rank = 0; task->slots && rank < ranks; rank++) {
+        sizes.largest = ud_max(sizes.largest, task->slots[rank].size);
+        sizes.total += task->slots[rank].size;
+    }
+    return sizes;
+}
+
+static inline uint32_t ud_deaths_in(const struct ud_roster *roster)
+{
+    return roster->size - roster->live;
+}
+
+static inline bool ud_keeps_result(const struct ud_op *op)
+{
+    return op->lane->team->roster->size > 2 && !ud_is_rooted(op) && !op->course.committed &&
+           op->result_size;
+}
+
 /* Before the first message, since others may succeed once that has left. False if out of memory. */
 static inline bool ud_take_room_for_result(struct ud_op *op)
 {
     struct ud_collective *collective = ud_collective_of(op);
-    bool keeps_result = op->lane->team->roster->size > 2 && !ud_is_rooted(op) &&
-                        !op->course.committed && op->result_size;
-    return !keeps_result || op->result ||
+    return !ud_keeps_result(op) || op->result ||
            (op->result =
                 ud_pool_take(&collective->pool, collective->weightless ? 0 : op->result_size));
+}
+
+static UD_INLINE void ud_copy_bytes(struct ud_collective *collective, void *to, const void *from,
+                                 size_t length)
+{
+    if (length == sizeof(uint64_t)) /* the commonest size is not worth a call */
+        memcpy(to, from, sizeof(uint64_t));
+    else if (length > collective->inline_limit && collective->host->copy)
+        collective->host->copy(collective, to, from, length);
+    else if (length)
+        memcpy(to, from, length);
 }
 
 /* areas.c */
@@ -249,7 +289,16 @@ static inline struct ud_header ud_op_header(const struct ud_op *op, enum ud_kind
                               .number = op->number};
 }
 void ud_post_signal(struct ud_collective *collective, uint32_t to, struct ud_header header);
-/* NULL if out of memory. */
+/* These two are NULL if out of memory. The second chooses where the bytes are best kept. */
+static UD_INLINE struct ud_message *ud_message_in(struct ud_pool *pool, uint32_t to,
+                                                      uint32_t length)
+{
+    struct ud_message *message = ud_pool_take(pool, sizeof *message + length);
+    if (message)
+        *message = (struct ud_message){
+            .pool = pool, .length = length, .to = to == UD_NODE_MATES ? UD_NOBODY : to};
+    return message;
+}
 struct ud_message *ud_new_message(struct ud_op *op, uint32_t to, uint32_t length);
 void ud_post_message(const struct ud_op *op, uint32_t to, const struct ud_message *message);
 void ud_post_outcome(const struct ud_op *op, uint32_t to);
@@ -298,59 +347,6 @@ struct ud_script *ud_barrier_for(struct ud_team *team);
 void ud_release_script(struct ud_script *script);
 void ud_forget_scripts(struct ud_team *team);
 
-/* plain.c */
-static inline bool ud_is_plain_task(const struct ud_task *task)
-{
-    return !task->input.layout && !task->output.layout && !task->half && !task->parting &&
-           (task->combine || task->operation >= UD_ALLGATHER || task->operation == UD_BARRIER);
-}
-
-struct ud_part_sizes {
-    uint64_t largest, total;
-};
-
-/* As far as this rank knows them. */
-static inline struct ud_part_sizes ud_part_sizes_of(const struct ud_task *task, uint32_t ranks)
-{
-    struct ud_part_sizes sizes = {task->size, task->size};
-    if (task->operation >= UD_ALLGATHER)
-        sizes.total = task->slots ? 0 : task->size * ranks;
-    for (uint32_t rank = 0; task->slots && rank < ranks; rank++) {
-        sizes.largest = ud_max(sizes.largest, task->slots[rank].size);
-        sizes.total += task->slots[rank].size;
-    }
-    return sizes;
-}
-
-/* With the sizes, this is all that the choices for a plain task depend on. */
-static inline uint64_t ud_call_of(const struct ud_task *task)
-{
-    return (uint64_t)task->root << 32 | task->element << 8 | (uint32_t)task->goes_on << 6 |
-           (uint32_t)task->uneven << 5 | (uint32_t)task->ordered << 4 | task->operation;
-}
-
-static inline struct ud_recipe *ud_recipe_place(struct ud_lane *lane, const struct ud_task *task)
-{
-    return &lane->recipes[(task->root + task->operation + (task->size >> 3)) % UD_RECIPES];
-}
-
-/* NULL if the lane has none for the task. */
-static inline const struct ud_recipe *ud_recipe_for(struct ud_lane *lane,
-                                                    const struct ud_task *task)
-{
-    const struct ud_recipe *recipe = ud_recipe_place(lane, task);
-    if (!recipe->script || recipe->call != ud_call_of(task) || !ud_is_plain_task(task))
-        return NULL;
-    if (!task->slots)
-        return recipe->largest == task->size ? recipe : NULL;
-    struct ud_part_sizes sizes = ud_part_sizes_of(task, lane->team->roster->size);
-    return recipe->largest == sizes.largest && recipe->result_size == sizes.total ? recipe : NULL;
-}
-void ud_learn_recipe(const struct ud_op *op);
-void ud_forget_recipes(struct ud_lane *lane);
-int ud_begin_plain(struct ud_op *op, const struct ud_recipe *recipe);
-int ud_on_plain_part(struct ud_op *op, const struct ud_frame *frame);
-
 /* outcome.c */
 void ud_describe_op(struct ud_op *op, struct ud_lane *lane, const struct ud_task *task);
 struct ud_outline ud_outline_of(const struct ud_op *op);
@@ -375,9 +371,46 @@ static inline struct ud_op *ud_op_numbered(const struct ud_lane *lane, uint32_t 
     return number - lane->stable < lane->next - lane->stable ? lane->ops[number & lane->mask]
                                                              : NULL;
 }
+/* Memory for the next operation, not cleared. NULL if there is none. */
+struct ud_op *ud_take_op(struct ud_lane *lane);
+static inline void ud_number_op(struct ud_lane *lane, struct ud_op *op)
+{
+    op->number = lane->next++;
+    op->behind = (uint8_t)ud_min(op->number - lane->finished, UD_FAR_BEHIND);
+    lane->ops[op->number & lane->mask] = op;
+}
+static inline void ud_attach_receipt(struct ud_op *op, struct ud_receipt *receipt)
+{
+    *receipt = (struct ud_receipt){.op = op,
+                                   .expected = (uint32_t)ud_min(op->task.size, op->course.slice)};
+    op->receipt = receipt;
+    op->lane->pending++;
+}
+static inline void ud_detach_receipt(struct ud_op *op, uint8_t fault)
+{
+    *op->receipt = (struct ud_receipt){true, fault, op->missing, NULL, 0};
+    op->receipt = NULL;
+    op->task.slots = NULL;
+    op->lane->pending--;
+}
+/* The first unfinished operation has ended. */
+static inline void ud_count_finished(struct ud_lane *lane, const struct ud_op *op)
+{
+    lane->finished++;
+    if (op->behind != UD_FAR_BEHIND && (int32_t)(op->number - op->behind - lane->settled) > 0)
+        lane->settled = op->number - op->behind;
+}
+/* For a task that has no recipe. */
+void ud_start_afresh(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt);
+/* The end of every start, while its first messages are on their way. `ended` is as below. */
+void ud_tidy_lane(struct ud_lane *lane, const struct ud_task *task, struct ud_op *ended);
 void ud_deliver_if_due(struct ud_op *op);
 /* `ended` is an operation that has just ended, or NULL. */
 void ud_update_lane(struct ud_lane *lane, struct ud_op *ended);
 void ud_drop_lane(struct ud_lane *lane);
+
+/* plain.c. False if the frame is not just what the operation waits for. Otherwise the operation and
+ * its lane may be gone. */
+bool ud_take_plain_part(struct ud_op *op, const struct ud_frame *frame);
 
 #endif

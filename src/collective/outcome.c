@@ -26,11 +26,6 @@ static bool ends_alike(const struct ud_op *op)
     return !ud_is_rooted(op) || op->course.committed;
 }
 
-static uint32_t deaths_in(const struct ud_roster *roster)
-{
-    return roster->size - roster->live;
-}
-
 void ud_describe_op(struct ud_op *op, struct ud_lane *lane, const struct ud_task *task)
 {
     uint32_t ranks = lane->team->roster->size;
@@ -67,7 +62,7 @@ struct ud_outline ud_outline_of(const struct ud_op *op)
                                task->root};
 }
 
-static void stop(struct ud_op *op)
+static UD_NOINLINE void stop(struct ud_op *op)
 {
     struct ud_collective *collective = ud_collective_of(op);
     if (ud_is_running(op))
@@ -86,11 +81,14 @@ static void stop(struct ud_op *op)
     op->phase = UD_RESTING;
 }
 
-static void forget_run(struct ud_op *op)
+static UD_INLINE void forget_run(struct ud_op *op)
 {
     if (op->phase != UD_RESTING)
         stop(op);
-    ud_release_slices(op);
+    if (op->begun == 1)
+        ud_release_messages(ud_collective_of(op), &op->cursors->sent);
+    else
+        ud_release_slices(op);
     ud_release_messages(ud_collective_of(op), &op->lasting);
     ud_release_script(op->script);
     ud_release_script(op->barrier);
@@ -151,7 +149,7 @@ static bool take_memory(struct ud_op *op)
 static int run(struct ud_op *op, bool only_opens)
 {
     struct ud_team *team = op->lane->team;
-    bool opens = only_opens || (op->course.committed && deaths_in(team->roster));
+    bool opens = only_opens || (op->course.committed && ud_deaths_in(team->roster));
     op->view = ud_is_direct(op->course.pattern) ? 0 : team->roster->view;
     if ((opens || op->course.committed) && !(op->barrier = ud_barrier_for(team)))
         return UD_NO_MEMORY;
@@ -169,7 +167,7 @@ static int run(struct ud_op *op, bool only_opens)
 int ud_begin_op(struct ud_op *op)
 {
     const struct ud_roster *roster = op->lane->team->roster;
-    if (!deaths_in(roster))
+    if (!ud_deaths_in(roster))
         return run(op, false);
     if (ud_is_rooted(op) && ud_is_dead(roster, op->task.root))
         return UD_ROOT_DEAD;
@@ -249,7 +247,7 @@ int ud_on_outcome(struct ud_op *op, const struct ud_frame *frame)
 static void complete_script(struct ud_op *op)
 {
     struct ud_lane *lane = op->lane;
-    op->missing = op->task.goes_on ? deaths_in(lane->team->roster) : 0;
+    op->missing = op->task.goes_on ? ud_deaths_in(lane->team->roster) : 0;
     if (op->course.committed || ud_is_direct(op->course.pattern))
         ud_release_slices(op);
     if (op->result)

@@ -40,7 +40,7 @@ static bool add_slab(struct ud_pool *pool, size_t least)
     return true;
 }
 
-struct ud_pool_block *ud_pool_cut(struct ud_pool *pool, size_t size_class)
+UD_RARE struct ud_pool_block *ud_pool_cut(struct ud_pool *pool, size_t size_class)
 {
     size_t size = block_size(size_class);
     bool fits = (size_t)(pool->end - pool->next) >= size;

@@ -27,7 +27,7 @@ struct ud_pool {
 };
 
 /* A pool of the caller's memory, which is aligned to a cache line. */
-static inline struct ud_pool ud_fixed_pool(char *memory, size_t size)
+static UD_INLINE struct ud_pool ud_fixed_pool(char *memory, size_t size)
 {
     return (struct ud_pool){.next = memory, .end = memory + size};
 }
@@ -35,7 +35,7 @@ static inline struct ud_pool ud_fixed_pool(char *memory, size_t size)
 /* A class holds a power of two and this much more, for the structure in front of a message. */
 enum { UD_POOL_SPARE = 112 };
 
-static inline size_t ud_pool_class(size_t size)
+static UD_INLINE size_t ud_pool_class(size_t size)
 {
     return size <= UD_POOL_SPARE + 64 ? 6 : 64 - (size_t)__builtin_clzll(size - UD_POOL_SPARE - 1);
 }
@@ -43,7 +43,7 @@ static inline size_t ud_pool_class(size_t size)
 struct ud_pool_block *ud_pool_cut(struct ud_pool *pool, size_t size_class);
 
 /* NULL if out of memory. */
-static inline void *ud_pool_take(struct ud_pool *pool, size_t size)
+static UD_INLINE void *ud_pool_take(struct ud_pool *pool, size_t size)
 {
     size_t size_class = ud_pool_class(size);
     struct ud_pool_block *block = pool->free[size_class];
@@ -57,7 +57,7 @@ static inline void *ud_pool_take(struct ud_pool *pool, size_t size)
 }
 
 /* Takes NULL. */
-static inline void ud_pool_give(struct ud_pool *pool, void *memory)
+static UD_INLINE void ud_pool_give(struct ud_pool *pool, void *memory)
 {
     if (!memory)
         return;
@@ -73,7 +73,7 @@ static inline void ud_pool_give(struct ud_pool *pool, void *memory)
 }
 
 /* `bytes` lie in the block that was taken as `memory`. */
-static inline struct ud_payload ud_pool_payload(const void *memory, const void *bytes)
+static UD_INLINE struct ud_payload ud_pool_payload(const void *memory, const void *bytes)
 {
     const struct ud_pool_block *block = (const struct ud_pool_block *)memory - 1;
     return (struct ud_payload){bytes, &block->seal,

@@ -45,31 +45,25 @@ static bool belongs_in_store(const struct ud_op *op, uint32_t length)
            ud_store_can_keep(collective->store, &collective->shelf, ud_class_of(length));
 }
 
-struct ud_message *ud_new_message(struct ud_op *op, uint32_t to, uint32_t length)
+UD_NOINLINE struct ud_message *ud_new_message(struct ud_op *op, uint32_t to, uint32_t length)
 {
     struct ud_collective *collective = ud_collective_of(op);
     uint32_t bytes = collective->weightless ? 0 : length;
     bool is_long = bytes > collective->inline_limit;
-    struct ud_pool *pool = &collective->shown;
     struct ud_message *message =
-        is_long && is_near(collective, to) ? ud_pool_take(pool, sizeof *message + bytes) : NULL;
+        is_long && is_near(collective, to) ? ud_message_in(&collective->shown, to, bytes) : NULL;
     bool is_shown = message;
     bool in_store = is_long && !is_shown && belongs_in_store(op, length);
-    if (!is_shown) {
-        pool = &collective->pool;
-        if (!(message = ud_pool_take(pool, sizeof *message + (in_store ? 0 : bytes))))
-            return NULL;
-    }
-    message->pool = pool;
-    message->chunk =
-        in_store ? ud_store_take(collective->store, &collective->shelf, length, true) : NULL;
+    if (!is_shown && !(message = ud_message_in(&collective->pool, to, in_store ? 0 : bytes)))
+        return NULL;
+    if (in_store)
+        message->chunk = ud_store_take(collective->store, &collective->shelf, length, true);
     message->length = length;
-    message->to = to == UD_NODE_MATES ? UD_NOBODY : to;
     message->flags = is_shown || in_store ? UD_KEPT : 0;
     return message;
 }
 
-void ud_post_message(const struct ud_op *op, uint32_t to, const struct ud_message *message)
+UD_NOINLINE void ud_post_message(const struct ud_op *op, uint32_t to, const struct ud_message *message)
 {
     struct ud_frame frame = {ud_op_header(op, UD_PART, message->slice, message->tag),
                              message->chunk ? ud_chunk_payload(message->chunk)

@@ -1,6 +1,7 @@
 /* One layout for each datatype: in a table for the common named ones, else in a type attribute. */
 #include "src/datatype/layout.h"
 
+#include "src/base/base.h"
 #include "src/datatype/copy.h"
 #include "src/datatype/decode.h"
 
@@ -144,7 +145,7 @@ static int measure(MPI_Count count, uint64_t element_size, struct ud_elements *e
 }
 
 /* Out of line, so that the path for dense named types needs no stack frame. */
-static __attribute__((noinline)) int describe_by_layout(MPI_Count count, MPI_Datatype type,
+static UD_NOINLINE int describe_by_layout(MPI_Count count, MPI_Datatype type,
                                                         MPI_Comm comm, struct ud_layout *layout,
                                                         struct ud_elements *elements)
 {
@@ -168,7 +169,7 @@ static __attribute__((noinline)) int describe_by_layout(MPI_Count count, MPI_Dat
     return MPI_SUCCESS;
 }
 
-int ud_describe(MPI_Count count, MPI_Datatype type, MPI_Comm comm, struct ud_elements *elements)
+UD_INLINE int ud_describe(MPI_Count count, MPI_Datatype type, MPI_Comm comm, struct ud_elements *elements)
 {
     const struct named *slot = slot_of(type);
     if (slot->size && !slot->layout)

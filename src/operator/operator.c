@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdint.h>
 
+#include "src/base/base.h"
 #include "src/datatype/contents.h"
 
 /* The groups of types for which the standard defines operators, as sets of those operators. */
@@ -185,7 +186,7 @@ static bool describe_f90(MPI_Datatype type, int size, struct predefined *entry)
     return is_floating || combiner == MPI_COMBINER_F90_INTEGER;
 }
 
-ud_kernel *ud_kernel_for_f90(MPI_Op op, MPI_Datatype type)
+UD_NOINLINE ud_kernel *ud_kernel_for_f90(MPI_Op op, MPI_Datatype type)
 {
     struct predefined entry;
     int size;

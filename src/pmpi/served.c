@@ -4,7 +4,7 @@
 #include "src/pmpi/pass.h"
 #include "src/pmpi/tokens.h"
 
-static inline __attribute__((always_inline)) int
+static UD_INLINE int
 serve(enum ud_form form, const struct ud_arguments *arguments, MPI_Info info, MPI_Request *handle)
 {
     struct undying_request *request = NULL;

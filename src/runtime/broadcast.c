@@ -85,7 +85,7 @@ void ud_broadcasts_close(struct ud_runtime *runtime)
     runtime->bundles = (struct ud_bundles){0};
 }
 
-__attribute__((noinline)) static void receive_bundle(struct ud_runtime *runtime,
+static UD_NOINLINE void receive_bundle(struct ud_runtime *runtime,
                                                      const struct ud_frame *bundle)
 {
     struct ud_frame chunk;

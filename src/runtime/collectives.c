@@ -151,7 +151,7 @@ static bool outlives_revocation(const struct ud_lane *lane)
     return lane->key.request == UD_AGREEMENT_LANE || lane->key.request == UD_FINALE_LANE;
 }
 
-struct ud_lane *ud_open_lane(struct ud_runtime *runtime, struct ud_comm *comm, uint32_t number)
+UD_NOINLINE struct ud_lane *ud_open_lane(struct ud_runtime *runtime, struct ud_comm *comm, uint32_t number)
 {
     struct ud_crew *crew = crew_for(runtime, comm->group, number);
     struct ud_comm_lane *own = crew ? malloc(sizeof *own) : NULL;

@@ -9,8 +9,8 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
+
+#include "src/base/base.h"
 
 struct ud_lock {
     atomic_bool inside;    /* the application holds the lock without the mutex */
@@ -29,7 +29,7 @@ static inline uint32_t ud_lock_visits(const struct ud_lock *lock)
     return atomic_load_explicit(&lock->visits, memory_order_relaxed);
 }
 
-static inline void ud_lock_enter(struct ud_lock *lock)
+static UD_INLINE void ud_lock_enter(struct ud_lock *lock)
 {
     atomic_store_explicit(&lock->visits, ud_lock_visits(lock) + 1, memory_order_relaxed);
     if (lock->biased) {
@@ -42,7 +42,7 @@ static inline void ud_lock_enter(struct ud_lock *lock)
     pthread_mutex_lock(&lock->mutex);
 }
 
-static inline void ud_lock_leave(struct ud_lock *lock)
+static UD_INLINE void ud_lock_leave(struct ud_lock *lock)
 {
     if (atomic_load_explicit(&lock->inside, memory_order_relaxed))
         atomic_store_explicit(&lock->inside, false, memory_order_release);

@@ -81,7 +81,7 @@ static void check_link(struct ud_runtime *runtime, ud_time now)
     runtime->hooks.give_up();
 }
 
-void ud_do_chores(struct ud_runtime *runtime)
+UD_NOINLINE void ud_do_chores(struct ud_runtime *runtime)
 {
     /* The time that chores take out of a run of broadcasts is no pause of the application's. */
     ud_time began = runtime->bundles.last_start && runtime->chores_due ? ud_now() : 0;
@@ -96,7 +96,7 @@ void ud_do_chores(struct ud_runtime *runtime)
         runtime->bundles.last_start += ud_now() - began;
 }
 
-void ud_make_room(struct ud_runtime *runtime)
+UD_NOINLINE void ud_make_room(struct ud_runtime *runtime)
 {
     ud_close_retired_comms(runtime);
     /* A poll of the link takes as long as making ten requests. */
@@ -137,7 +137,7 @@ void ud_give_way(struct ud_runtime *runtime, uint32_t *idle)
 /* Linux gives each session its share of a core however often it yields, and Hydra makes each rank a
  * session. So only a sleep leaves the core to the rank that all are waiting for. Dozens of short
  * sleepers would still fill a core with their wake-ups, so the sleep grows with their number. */
-void ud_relax(struct ud_runtime *runtime, uint32_t *idle)
+UD_NOINLINE void ud_relax(struct ud_runtime *runtime, uint32_t *idle)
 {
     enum { NS_A_RIVAL = 4000, MOST_RIVALS = 32, MOST_STEPS = 8 };
     if (runtime->rivals && *idle >= POLLS_BEFORE_SLEEP) {

@@ -32,14 +32,14 @@ void ud_relax(struct ud_runtime *runtime, uint32_t *idle);
 void ud_poll_until(struct ud_runtime *runtime, bool (*done)(void *context), void *context);
 
 /* Takes the lock for the application, which then does the chores that the thread has asked for. */
-static inline void ud_runtime_enter(struct ud_runtime *runtime)
+static UD_INLINE void ud_runtime_enter(struct ud_runtime *runtime)
 {
     ud_lock_enter(&runtime->lock);
     if (atomic_load_explicit(&runtime->chores_due, memory_order_relaxed))
         ud_do_chores(runtime);
 }
 
-static inline void ud_runtime_leave(struct ud_runtime *runtime)
+static UD_INLINE void ud_runtime_leave(struct ud_runtime *runtime)
 {
     ud_lock_leave(&runtime->lock);
 }

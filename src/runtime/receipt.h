@@ -27,7 +27,10 @@ static inline bool ud_receipt_poll(struct ud_runtime *runtime, struct ud_receipt
                 !ud_shm_read(runtime->shm, mate, &frame))
                 break;
         }
-        ud_dispatch(runtime, &frame);
+        if (ud_offer(receipt, &frame))
+            runtime->arrivals++;
+        else
+            ud_dispatch(runtime, &frame);
     }
     if (!receipt->done)
         ud_progress(runtime);

@@ -81,7 +81,7 @@ static bool post_in_mailbox(struct ud_shm *shm, uint16_t to, const struct ud_fra
     return false;
 }
 
-void ud_shm_write(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
+UD_INLINE void ud_shm_write(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
 {
     struct home *home = shm->home;
     struct slot whole = {.to = to, .header = frame->header};
@@ -102,6 +102,8 @@ void ud_shm_write(struct ud_shm *shm, uint16_t to, const struct ud_frame *frame)
     if (length > UD_SHM_INLINE) {
         whole.block.offset = (uint64_t)((const char *)frame->payload.bytes - shm->base);
         whole.block.sealed = frame->payload.sealed;
+    } else if (length == sizeof(uint64_t)) { /* the commonest size is not worth a call */
+        memcpy(whole.bytes, frame->payload.bytes, sizeof(uint64_t));
     } else if (length && length < HEAD && !frame->payload.seal) {
         memcpy(whole.bytes, frame->payload.bytes, length);
     } else if (length) {
