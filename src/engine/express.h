@@ -24,7 +24,10 @@ static inline bool ud_issue_express(struct ud_stream *stream, struct ud_transfer
     ud_note_keeping(stream, size_class);
     uint16_t in_flight = stream->shelf.count;
     struct ud_chunk *chunk = ud_store_take(&engine->store, &stream->shelf, length, true);
-    memcpy(chunk->bytes, transfer->buffer, length);
+    if (size_class && engine->host->fill)
+        engine->host->fill(engine, chunk->bytes, transfer->buffer, length);
+    else
+        memcpy(chunk->bytes, transfer->buffer, length);
     chunk->position = stream->received;
     chunk->in_flight = in_flight;
     chunk->turn = stream->turn;

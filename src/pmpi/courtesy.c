@@ -1,13 +1,14 @@
 #include "src/pmpi/courtesy.h"
 
 #include <dlfcn.h>
+#include <sched.h>
 #include <string.h>
 #include <time.h>
 
 #include "src/binding/errors.h"
 #include "src/pmpi/front/imports.h"
 
-enum { POLLS_BEFORE_SLEEP = 16 };
+enum { YIELDS_BEFORE_SLEEP = 16 };
 
 static const char poll_name[] = "ucp_worker_progress";
 static unsigned (*_Atomic poll_ucx)(void *worker);
@@ -18,11 +19,12 @@ static UD_THREAD_LOCAL unsigned idle_polls;
 static unsigned poll_courteously(void *worker)
 {
     unsigned events = poll_ucx(worker);
-    if (is_courteous && (events || ++idle_polls > POLLS_BEFORE_SLEEP)) {
-        if (!events)
-            nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+    if (is_courteous && events)
         idle_polls = 0;
-    }
+    else if (is_courteous && ++idle_polls > YIELDS_BEFORE_SLEEP)
+        nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+    else if (is_courteous)
+        sched_yield();
     return events;
 }
 
@@ -32,7 +34,7 @@ static bool to_courteous_poll(const char *import, void **address)
     return strcmp(import, poll_name) == 0;
 }
 
-static void redirect_polls(void)
+void ud_prepare_courtesy(void)
 {
     Dl_info file;
     void *mpi = dladdr(dlsym(RTLD_DEFAULT, "PMPI_Get_version"), &file)
@@ -46,8 +48,6 @@ static void redirect_polls(void)
 
 void ud_set_courteous(bool courteous)
 {
-    static pthread_once_t redirected = PTHREAD_ONCE_INIT;
-    if (courteous)
-        pthread_once(&redirected, redirect_polls);
+    idle_polls = 0;
     is_courteous = courteous;
 }

@@ -183,7 +183,7 @@ static void receive_report(const struct ud_header *header)
 static int create_group(MPI_Comm comm, MPI_Group members, int tag, MPI_Comm *made)
 {
     uint32_t deaths = ud_known_deaths();
-    ud_set_courteous(ud_runtime()->rivals);
+    ud_set_courteous(true);
     int error = UD_GUARDED(UD_SHRINKING, ud_party_of_group(members),
                            PMPI_Comm_create_group(comm, members, tag, made));
     ud_set_courteous(false);
@@ -195,6 +195,8 @@ static int create_group(MPI_Comm comm, MPI_Group members, int tag, MPI_Comm *mad
 void ud_guards_install(void)
 {
     struct ud_runtime *runtime = ud_runtime();
+    if (runtime->rivals)
+        ud_prepare_courtesy();
     pthread_key_create(&leaving, remove_caller);
     ud_new_guard(); /* this thread may compute while others call the MPI */
     ud_enter();

@@ -181,10 +181,10 @@ bool ud_shm_read(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame)
 
 bool ud_shm_await(const struct ud_shm *shm, uint16_t mate, uint64_t length)
 {
-    enum { LOOKS = 128 };
+    int looks = length <= UD_SHM_INLINE ? 512 : 128; /* large operations also need the bell */
     uint64_t line = shm->cursor[mate];
     const struct slot *slot = &home_of(shm, mate)->ring[line % RING_LINES];
-    for (int i = 0; i < LOOKS; i++) {
+    for (int i = 0; i < looks; i++) {
         if (atomic_load_explicit(&slot->stamp, memory_order_relaxed) == (uint32_t)line)
             return true;
         ud_shm_expect(shm, mate, length);

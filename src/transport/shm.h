@@ -67,7 +67,7 @@ bool ud_shm_read_final(struct ud_shm *shm, uint16_t mate, struct ud_frame *frame
  * together with their header. */
 void ud_shm_expect(const struct ud_shm *shm, uint16_t mate, uint64_t length);
 
-/* Watches the ring of `mate` for about a cache line's trip, as closely as can be. True if a frame
+/* Watches the ring of `mate` for a few cache lines' trips, as closely as can be. True if a frame
  * seems to have come. `length` is as above. */
 bool ud_shm_await(const struct ud_shm *shm, uint16_t mate, uint64_t length);
 
