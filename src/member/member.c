@@ -25,6 +25,7 @@ bool ud_member_open(struct ud_member *member, const struct ud_member_setup *setu
                                       .node = node,
                                       .absent.seat_of = setup->seating.seat_of,
                                       .dice = seat,
+                                      .path_check.next = UD_NOBODY,
                                       .nodes = {state->neighbours, remote},
                                       .mates = {state->neighbours + remote, local}};
     for (uint32_t i = 0; i < remote + local; i++)

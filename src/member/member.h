@@ -5,7 +5,7 @@
  * A process's set of dead only grows, and the sets of all survivors become equal, although frames
  * are lost, repeated or late. Each process talks to O(log P) others: see neighbours.c. News travels
  * as news.c describes. silence.c suspects those that are stopped or cut off, and roll.c evicts
- * them. */
+ * them. path.c deals with a path that breaks between only two. */
 #ifndef UNDYING_MEMBER_MEMBER_H
 #define UNDYING_MEMBER_MEMBER_H
 
@@ -50,9 +50,10 @@ static inline uint32_t ud_dead_first(const struct ud_dead *dead)
 /* Why this process no longer belongs to the job. */
 enum ud_exit {
     UD_STILL_IN,
-    UD_VOTED_OUT, /* the others have evicted it */
-    UD_CUT_OFF,   /* it has not reached a majority for a whole limit */
-    UD_FORGETFUL, /* it had no memory for some news */
+    UD_VOTED_OUT,   /* the others have evicted it */
+    UD_CUT_OFF,     /* it has not reached a majority for a whole limit */
+    UD_PATH_BROKEN, /* it needs a peer that only the others can reach */
+    UD_FORGETFUL,   /* it had no memory for some news */
 };
 
 struct ud_member;
@@ -88,6 +89,7 @@ struct ud_member {
     /* The dead, and the ranks that are known to play dead: whom broadcasts leave out. */
     const struct ud_dead *absent;
     enum ud_exit exit;
+    uint32_t unreachable; /* with UD_PATH_BROKEN, that peer */
     struct ud_member_state *state;
 };
 
@@ -106,6 +108,9 @@ void ud_member_bury(struct ud_member *member, const uint32_t *processes, size_t 
 /* That peer's view differs from this one's, so tell it who is dead. Call it for each such frame: it
  * limits its own rate, and does not repeat what is lost. */
 void ud_member_share(struct ud_member *member, uint32_t peer, ud_time now);
+
+/* This process has had to ask that peer for something. Call it for each such question. */
+void ud_member_doubt(struct ud_member *member, uint32_t peer);
 
 /* Adds a process to `absent` alone, with no news and no callback. False if out of memory. */
 bool ud_member_play_dead(struct ud_member *member, uint32_t process);

@@ -10,11 +10,11 @@
  * that mate is the leader. */
 #include "src/member/state.h"
 
-enum { BEATS_A_LIMIT = 8, BEATS_TO_SUSPECT = 2, ROUNDS_A_LIMIT = 32 };
+enum { BEATS_TO_SUSPECT = 2, ROUNDS_A_LIMIT = 32 };
 
 static ud_time beat_of(const struct ud_member_state *state)
 {
-    return state->setup.silence_limit / BEATS_A_LIMIT;
+    return state->setup.silence_limit / UD_BEATS_A_LIMIT;
 }
 
 /* A process that runs has an event at every beat, so it has not run for the rest of a longer gap.
@@ -62,6 +62,7 @@ void ud_take_ping(struct ud_member_state *state, uint32_t from, const struct ud_
         ud_send_roll(state, from, UD_PONG);
         return;
     }
+    ud_note_answer(state, from);
     struct ud_neighbour *neighbour = ud_find_neighbour(state, from);
     if (neighbour) {
         neighbour->asked = UD_NEVER;
@@ -145,6 +146,7 @@ ud_time ud_watch_for_silence(struct ud_member_state *state)
         watch(state, &state->mates);
         if (state->leads)
             watch(state, &state->nodes);
+        ud_check_path(state);
     }
     ud_time due = silence->next_beat;
     if (state->roll.open) {

@@ -67,6 +67,14 @@ struct ud_silence {
     bool retired;
 };
 
+enum { UD_BEATS_A_LIMIT = 8 };
+
+struct ud_path_check {
+    uint32_t seat, next; /* the peer that was pinged last; the one whose turn comes, or UD_NOBODY */
+    uint32_t silent_beats;
+    bool is_unanswered;
+};
+
 struct ud_member_state {
     struct ud_member *member;
     struct ud_member_setup setup;
@@ -82,6 +90,7 @@ struct ud_member_state {
     struct ud_news news;
     struct ud_silence silence;
     struct ud_roll_call roll;
+    struct ud_path_check path_check;
 
     /* What the host has been told. */
     size_t deaths_told;
@@ -155,6 +164,11 @@ void ud_delay_roll(struct ud_member_state *state);
 void ud_take_ping(struct ud_member_state *state, uint32_t from, const struct ud_frame *frame);
 /* Sends what is due, and returns the next deadline on the host's clock. */
 ud_time ud_watch_for_silence(struct ud_member_state *state);
+
+/* path.c */
+void ud_note_answer(struct ud_member_state *state, uint32_t from);
+/* Call at each beat. */
+void ud_check_path(struct ud_member_state *state);
 
 /* roll.c */
 void ud_open_roll(struct ud_member_state *state);

@@ -66,12 +66,11 @@ bool ud_broadcasts_open(struct ud_runtime *runtime)
                                         .is_congested = is_congested,
                                         .is_gone = is_gone,
                                         .read_windows = read_windows};
-    broadcasts->engine =
-        (struct ud_engine){.host = &broadcasts->host,
-                           .self = runtime->self,
-                           .min_patience = (runtime->rivals ? 4 : 1) * UD_MILLISECOND,
-                           .max_patience = 100 * UD_MILLISECOND,
-                           .references = broadcasts->references};
+    broadcasts->engine = (struct ud_engine){.host = &broadcasts->host,
+                                            .self = runtime->self,
+                                            .min_patience = ud_least_patience(runtime),
+                                            .max_patience = UD_MOST_PATIENCE,
+                                            .references = broadcasts->references};
     ud_engine_init(&broadcasts->engine, runtime->window.nominal, ud_window_grow);
     if (runtime->link)
         runtime->bundles.open = malloc(UD_MOST_BUNDLES * sizeof *runtime->bundles.open);
@@ -85,8 +84,7 @@ void ud_broadcasts_close(struct ud_runtime *runtime)
     runtime->bundles = (struct ud_bundles){0};
 }
 
-static UD_NOINLINE void receive_bundle(struct ud_runtime *runtime,
-                                                     const struct ud_frame *bundle)
+static UD_NOINLINE void receive_bundle(struct ud_runtime *runtime, const struct ud_frame *bundle)
 {
     struct ud_frame chunk;
     runtime->bundles.is_collecting = true;

@@ -54,15 +54,14 @@ bool ud_collectives_open(struct ud_runtime *runtime, uint64_t window, bool some_
     collectives->some_play_dead = some_play_dead;
     collectives->host = (struct ud_collective_host){
         send, is_mate, runtime->hooks.pack, runtime->hooks.unpack, views_differ, closed, copy};
-    collectives->collective =
-        (struct ud_collective){.host = &collectives->host,
-                               .store = &runtime->broadcasts.engine.store,
-                               .shown = ud_window_pool(runtime),
-                               .self = runtime->self,
-                               .inline_limit = UD_SHM_INLINE,
-                               .early_limit = window + UD_MOST_UNDER_WAY,
-                               .min_patience = (runtime->rivals ? 4 : 1) * UD_MILLISECOND,
-                               .max_patience = 100 * UD_MILLISECOND};
+    collectives->collective = (struct ud_collective){.host = &collectives->host,
+                                                     .store = &runtime->broadcasts.engine.store,
+                                                     .shown = ud_window_pool(runtime),
+                                                     .self = runtime->self,
+                                                     .inline_limit = UD_SHM_INLINE,
+                                                     .early_limit = window + UD_MOST_UNDER_WAY,
+                                                     .min_patience = ud_least_patience(runtime),
+                                                     .max_patience = UD_MOST_PATIENCE};
     ud_collective_open(&collectives->collective);
     /* What no persistent request has reserved: early messages, and ranks that run ahead. */
     return ud_pool_promise(&collectives->collective.pool, window / 2);
@@ -83,7 +82,7 @@ void ud_collectives_receive(struct ud_runtime *runtime, const struct ud_frame *f
     if (runtime->deaths.plays_dead && frame->header.request == UD_AGREEMENT_LANE)
         return;
     /* A question is no sign of work: it also comes while another rank computes for an hour. */
-    runtime->arrivals += frame->header.kind != UD_WANT && frame->header.kind != UD_REMIND;
+    runtime->arrivals += !ud_is_question(frame->header.kind);
     ud_collective_receive(&runtime->collectives.collective, frame);
 }
 
@@ -151,7 +150,8 @@ static bool outlives_revocation(const struct ud_lane *lane)
     return lane->key.request == UD_AGREEMENT_LANE || lane->key.request == UD_FINALE_LANE;
 }
 
-UD_NOINLINE struct ud_lane *ud_open_lane(struct ud_runtime *runtime, struct ud_comm *comm, uint32_t number)
+UD_NOINLINE struct ud_lane *ud_open_lane(struct ud_runtime *runtime, struct ud_comm *comm,
+                                         uint32_t number)
 {
     struct ud_crew *crew = crew_for(runtime, comm->group, number);
     struct ud_comm_lane *own = crew ? malloc(sizeof *own) : NULL;

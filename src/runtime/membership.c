@@ -85,6 +85,9 @@ static void on_exit_from_job(struct ud_member *member)
     if (member->exit == UD_CUT_OFF)
         ud_say("rank %u is evicted: it has not reached most ranks for %g s", runtime->self,
                limit_in_seconds(runtime));
+    else if (member->exit == UD_PATH_BROKEN)
+        ud_say("rank %u is evicted: it cannot reach rank %u, although the other ranks can",
+               runtime->self, member->unreachable);
     else if (member->exit == UD_FORGETFUL)
         ud_say("rank %u is evicted: it is out of memory", runtime->self);
     runtime->deaths.evicted = true;

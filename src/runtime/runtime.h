@@ -112,6 +112,13 @@ static inline bool ud_runtime_is_serving(const struct ud_runtime *runtime)
     return atomic_load_explicit(&runtime->serving, memory_order_acquire);
 }
 
+/* How long the data protocols wait before they ask again: at first, and after many tries. */
+static inline ud_time ud_least_patience(const struct ud_runtime *runtime)
+{
+    return (runtime->rivals ? 4 : 1) * UD_MILLISECOND;
+}
+#define UD_MOST_PATIENCE (100 * UD_MILLISECOND)
+
 /* Really dead, or evicted. Never true of this process itself. */
 static inline bool ud_is_known_dead(const struct ud_runtime *runtime, uint32_t process)
 {

@@ -60,6 +60,13 @@ enum ud_kind {
 
 const char *ud_kind_name(enum ud_kind kind);
 
+/* Whether a rank sends it because it has waited for the receiver. */
+static inline bool ud_is_question(enum ud_kind kind)
+{
+    return kind == UD_PULL || kind == UD_PROBE || kind == UD_HURRY || kind == UD_WANT ||
+           kind == UD_REMIND;
+}
+
 enum ud_flag {
     UD_LAST = 1,       /* ends its epoch */
     UD_PLEASE_ACK = 2, /* acknowledge on delivery */

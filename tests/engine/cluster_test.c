@@ -8,7 +8,7 @@
 #include "src/sim/queue.h"
 #include "src/sim/support.h"
 
-enum { MOST_RANKS = 128, LATENCY = 20000, WINDOW = 8 << 20, ALARM = 0 };
+enum { MOST_RANKS = 65536, MOST_ROOTS = 128, LATENCY = 20000, WINDOW = 8 << 20, ALARM = 0 };
 
 struct channel {
     struct ud_stream stream;
@@ -18,7 +18,7 @@ struct channel {
 static struct rank {
     struct ud_engine engine;
     struct ud_transfer transfer;
-    struct ud_bookmark bookmarks[MOST_RANKS]; /* by root */
+    struct ud_bookmark bookmarks[MOST_ROOTS]; /* by root */
     ud_time link_free, alarm;
     uint64_t nanoseconds_a_byte, bytes_sent;
 } ranks[MOST_RANKS];
@@ -179,19 +179,37 @@ static void broadcast(uint32_t root, uint64_t bytes)
     cr_assert(all_have_it);
 }
 
-Test(cluster, rotating_roots_leave_few_streams_and_none_to_close)
+static void rotate_roots(uint32_t size, uint32_t roots, uint32_t broadcasts, uint32_t limit)
 {
-    enum { RANKS = MOST_RANKS, LIMIT = 8, BROADCASTS = 2 * RANKS };
-    set_up(RANKS, 0);
-    for (uint32_t self = 0; self < RANKS; self++)
-        ranks[self].engine.most_one_shots = LIMIT;
-    for (uint32_t i = 0; i < BROADCASTS; i++)
-        broadcast(i % RANKS, 8);
-    cr_assert_leq(cluster.most_streams, 3 * LIMIT);
+    set_up(size, 0);
+    for (uint32_t self = 0; self < size; self++)
+        ranks[self].engine.most_one_shots = limit;
+    for (uint32_t i = 0; i < broadcasts; i++)
+        broadcast(i % roots, 8);
     size_t before_the_end = cluster.letters.count;
     tear_down();
-    cr_assert_leq(before_the_end, 8 * RANKS * BROADCASTS, "%zu", before_the_end);
-    cr_assert_leq(cluster.letters.count - before_the_end, 8 * RANKS * LIMIT);
+    size_t at_the_end = cluster.letters.count - before_the_end;
+    cr_log_info("%u streams at most; for each rank, %.1f frames a broadcast and %.1f at the end",
+                cluster.most_streams, (double)before_the_end / size / broadcasts,
+                (double)at_the_end / size);
+    cr_assert_leq(cluster.most_streams, 3 * limit);
+    cr_assert_leq(before_the_end, 8UL * size * broadcasts);
+    cr_assert_leq(at_the_end, 8UL * size * limit);
+}
+
+Test(cluster, rotating_roots_leave_few_streams_and_none_to_close)
+{
+    rotate_roots(MOST_ROOTS, MOST_ROOTS, 2 * MOST_ROOTS, 8);
+}
+
+Test(cluster, rotating_roots_leave_as_few_among_4096_ranks)
+{
+    rotate_roots(4096, 32, 32, 4);
+}
+
+Test(cluster, rotating_roots_leave_as_few_among_65536_ranks)
+{
+    rotate_roots(MOST_RANKS, 4, 4, 1);
 }
 
 /* The links have 100 Mbit/s, a thousandth of what the planner assumes, and one has half that. */

@@ -1,17 +1,19 @@
 #!/usr/bin/env bash
 # Runs `undying run ARGUMENT...` on three hosts of two ranks: network namespaces on a bridge, all
 # inside a namespace of their own. `$0 cut HOST` drops all of a host's traffic but the launcher's,
-# `$0 unplug HOST` drops that too, and `$0 crash HOST` kills all its processes at once.
+# and `$0 cut HOST N` only that with host N. `$0 unplug HOST` drops the launcher's too, and
+# `$0 crash HOST` kills all of a host's processes at once.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 net=10.99.0
 
 case $1 in
 cut)
+    others=${3:+$net.$3}
     exec ip netns exec "$2" nft -f - <<END
 table ip cut {
-    chain in { type filter hook input priority 0; iifname eth0 ip saddr != $net.254 drop; }
-    chain out { type filter hook output priority 0; oifname eth0 ip daddr != $net.254 drop; }
+    chain in { type filter hook input priority 0; iifname eth0 ip saddr ${others:-!= $net.254} drop; }
+    chain out { type filter hook output priority 0; oifname eth0 ip daddr ${others:-!= $net.254} drop; }
 }
 END
     ;;

@@ -237,6 +237,19 @@ static void cut_off(void)
         expect_dead_victims();
 }
 
+static void broken_path(void)
+{
+    line_up();
+    int error = MPI_SUCCESS;
+    for (int round = 0, sum = 0; !error && round < 100; round++) {
+        CHECK(rank != 0 || round != 10 || system(word_argument("cut", "false")) == 0);
+        error = MPI_Allreduce(&(int){1 << rank}, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+        CHECK(error ? class_of(error) == UNDYING_ERR_PROC_FAILED : sum >> rank & 1);
+    }
+    if (!error)
+        printf("rank %d still summed\n", rank);
+}
+
 /* Ranks die while the survivors agree, the coordinators among them. Rank r clears bit r. */
 static void agreements(void)
 {
@@ -380,6 +393,7 @@ int main(int argc, char **argv)
                                                 {"steady", steady},
                                                 {"stopped", stopped},
                                                 {"cut_off", cut_off},
+                                                {"broken_path", broken_path},
                                                 {"agreements", agreements},
                                                 {"emulated_shrink", emulated_shrink},
                                                 {"attributes", attributes},

@@ -165,3 +165,20 @@ Test(member, takes_any_frame_without_harm)
         ud_member_close(&member);
     }
 }
+
+Test(member, only_the_higher_end_of_a_broken_path_leaves)
+{
+    struct ud_crowd crowd;
+    open_crowd(&crowd, 16, 2, SECOND);
+    for (uint32_t end = 3; end <= 12; end += 9) {
+        crowd.people[end].out_of_reach = &crowd.people[15 - end];
+        ud_member_doubt(&crowd.people[end].member, 15 - end);
+    }
+    ud_crowd_run(&crowd, 2 * SECOND);
+    expect_nobody_buried(&crowd);
+    ud_crowd_run(&crowd, 5 * SECOND);
+    expect_survivors(&crowd, 15);
+    const struct ud_member *leaver = &crowd.people[12].member;
+    cr_assert(leaver->exit == UD_PATH_BROKEN && leaver->unreachable == 3);
+    ud_crowd_close(&crowd);
+}

@@ -20,3 +20,5 @@ mutant "An acknowledgement covers earlier frames that were lost" news.c \
     'header->communicator > neighbour->noted' 'false'
 mutant "A new neighbour gets only the news that is to come" neighbours.c \
     '{.seat = seat,' '{.seat = seat, .noted = neighbour->noted, .sent = neighbour->sent,'
+mutant "A slow peer hides one that is out of reach" path.c \
+    'seat - check->seat - 1 < check->next - check->seat - 1' 'false'

@@ -111,8 +111,8 @@ static void *later_profiler(const struct row *row)
     void *profiling = beneath(row->profiling_name);
     Dl_info tool;
     Dl_info below;
-    bool apart = next != profiling && dladdr(next, &tool) && dladdr(profiling, &below) &&
-                 tool.dli_fbase != below.dli_fbase;
+    bool apart = next != profiling && next != dlsym(mpi, row->name) && dladdr(next, &tool) &&
+                 dladdr(profiling, &below) && tool.dli_fbase != below.dli_fbase;
     return apart ? next : NULL;
 }
 

@@ -157,6 +157,41 @@ static void begin_outage(struct run *run)
     }
 }
 
+/* The first of the two needs the path. It may be lost in one direction or in both. */
+static void break_path(struct run *run)
+{
+    struct ud_crowd *crowd = &run->crowd;
+    uint32_t victims = draw_victims(run, false);
+    uint32_t ends[] = {roll(run, crowd->setup.size), roll(run, crowd->setup.size)};
+    struct ud_person *first = &crowd->people[ends[0]];
+    struct ud_person *second = &crowd->people[ends[1]];
+    if (!has(victims, ends[0]) || !has(victims, ends[1]) || first->node == second->node)
+        return;
+    if (crowd->setup.trace)
+        fprintf(crowd->setup.trace, "%12" PRIu64 " OUTAGE: %u cannot reach %u\n", crowd->now,
+                ends[0], ends[1]);
+    run->afflicted |= 1U << ends[0] | 1U << ends[1];
+    run->outage_began = run->fell_asleep;
+    run->disturbed = true;
+    first->out_of_reach = second;
+    if (roll(run, 2))
+        second->out_of_reach = first;
+}
+
+/* As the data protocols do when a peer is slow, or gone, or out of reach. */
+static void raise_doubts(struct run *run)
+{
+    struct ud_crowd *crowd = &run->crowd;
+    for (uint32_t process = 0; process < crowd->setup.size; process++) {
+        struct ud_person *person = &crowd->people[process];
+        uint32_t anyone = roll(run, crowd->setup.size);
+        if (anyone != process)
+            ud_member_doubt(&person->member, anyone);
+        if (person->out_of_reach)
+            ud_member_doubt(&person->member, (uint32_t)(person->out_of_reach - crowd->people));
+    }
+}
+
 static void mend_network(struct run *run)
 {
     run->disturbed = true;
@@ -164,6 +199,7 @@ static void mend_network(struct run *run)
         struct ud_person *person = &run->crowd.people[process];
         person->side = 0;
         person->deaf = person->mute = false;
+        person->out_of_reach = NULL;
     }
 }
 
@@ -204,7 +240,7 @@ static void cause_mishap(struct run *run)
     uint32_t anyone = roll(run, crowd->setup.size);
     uint32_t leader =
         crowd->seating.process_at[crowd->seating.first_seat[crowd->people[anyone].node]];
-    uint32_t choice = roll(run, 10);
+    uint32_t choice = roll(run, 12);
     if (choice < 2)
         kill_soon(run, choice ? anyone : leader);
     else if (choice < 4)
@@ -214,7 +250,7 @@ static void cause_mishap(struct run *run)
     else if (choice == 6)
         mend_network(run);
     else if (crowd->setup.silence_limit && (run->wild || !run->afflicted))
-        begin_outage(run);
+        (choice < 10 ? begin_outage : break_path)(run);
 }
 
 static uint32_t those_going_on(const struct run *run)
@@ -239,6 +275,8 @@ static const char *find_discord(const struct run *run, uint32_t pair[2])
                     return "the first has not noticed that the second is gone";
             } else if (buried) {
                 return "both go on, but the first takes the second for dead";
+            } else if (crowd->people[pair[0]].out_of_reach == &crowd->people[pair[1]]) {
+                return "both go on, but the first cannot reach the second";
             } else if (member->dead.view != crowd->people[pair[1]].member.dead.view) {
                 return "they know different deaths";
             } else if (run->revoked[pair[0]] != run->revoked[pair[1]]) {
@@ -280,6 +318,7 @@ static void settle_and_check(struct run *run)
     uint32_t pair[2];
     ud_time end = ud_max(crowd->now, run->awake_again) + (ud_time)LIMITS_TO_SETTLE * LIMIT;
     do {
+        raise_doubts(run);
         ud_crowd_run(crowd, crowd->now + LIMIT * 3 / 4);
         check_speed(run);
         discord = find_discord(run, pair);
@@ -329,6 +368,7 @@ void ud_test_membership(uint64_t seed, FILE *trace, struct ud_member_verdict *ve
         ud_crowd_run(&run.crowd,
                      run.crowd.now + roll(&run, roll(&run, 2) ? LIMIT / 64 : 3 * LIMIT / 2));
         cause_mishap(&run);
+        raise_doubts(&run);
     }
     settle_and_check(&run);
 
@@ -339,7 +379,8 @@ void ud_test_membership(uint64_t seed, FILE *trace, struct ud_member_verdict *ve
         const struct ud_person *person = &run.crowd.people[process];
         verdict->killed += person->killed;
         verdict->evicted += person->member.exit == UD_VOTED_OUT;
-        verdict->cut_off += person->member.exit == UD_CUT_OFF;
+        verdict->cut_off +=
+            person->member.exit == UD_CUT_OFF || person->member.exit == UD_PATH_BROKEN;
     }
     ud_crowd_close(&run.crowd);
 }

@@ -79,7 +79,7 @@ void ud_crowd_send(struct ud_crowd *crowd, uint32_t from, uint32_t to, const str
         note_contact(receiver, from);
     }
     if (sender->mute || receiver->deaf || sender->side != receiver->side ||
-        happens(crowd, setup->loss))
+        sender->out_of_reach == receiver || happens(crowd, setup->loss))
         return;
     for (int copies = 1 + happens(crowd, setup->repetition); copies--;) {
         ud_time delay = remote ? setup->latency : setup->node_latency;
@@ -129,7 +129,7 @@ static void ousted(struct ud_member *member)
     struct ud_person *person = UD_OWNER(member, struct ud_person, member);
     struct ud_crowd *crowd = person->crowd;
     TRACE(crowd, process_of(person), "LEAVES, %s",
-          member->exit == UD_CUT_OFF ? "cut off" : "evicted");
+          member->exit == UD_VOTED_OUT ? "evicted" : "cut off");
     if (crowd->setup.guest->ousted && !person->killed)
         crowd->setup.guest->ousted(crowd, process_of(person));
 }

@@ -41,6 +41,7 @@ struct ud_person {
     /* The adversary may set these at any time. Only processes of one side reach each other. */
     uint8_t side;
     bool deaf, mute;
+    const struct ud_person *out_of_reach; /* or NULL */
     uint32_t fuse; /* if not 0, it is killed instead of making the send that brings this to 0 */
 
     bool killed;
