@@ -56,10 +56,13 @@ void ud_describe_op(struct ud_op *op, struct ud_lane *lane, const struct ud_task
 struct ud_outline ud_outline_of(const struct ud_op *op)
 {
     const struct ud_task *task = &op->task;
-    return (struct ud_outline){op->course.pattern, op->course.size_class, task->ordered,
+    return (struct ud_outline){op->course.pattern,
+                               op->course.size_class,
+                               task->ordered,
                                ud_is_reduction(op->course.pattern) &&
                                    (task->input.layout || task->output.layout),
-                               task->root};
+                               task->root,
+                               op->course.in_ring};
 }
 
 static UD_NOINLINE void stop(struct ud_op *op)

@@ -1,7 +1,6 @@
 /* A team's scripts. Planning takes longer than a small operation, so they are kept until the view
  * changes, or until there are so many that the program seems to go through all the roots. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "src/collective/op.h"
 
@@ -9,10 +8,9 @@ enum { MOST_SCRIPTS = 256 };
 
 static uint64_t key_of(struct ud_outline outline)
 {
-    uint64_t key = 0;
-    _Static_assert(sizeof outline == sizeof key, "no padding");
-    memcpy(&key, &outline, sizeof key);
-    return key;
+    return (uint64_t)outline.root << 32 | (uint32_t)outline.pattern << 16 |
+           (uint32_t)outline.size_class << 8 | (uint32_t)outline.in_ring << 2 |
+           (uint32_t)outline.staged << 1 | outline.ordered;
 }
 
 void ud_release_script(struct ud_script *script)

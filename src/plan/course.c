@@ -1,4 +1,5 @@
 /* Which pattern an operation follows, and how finely it is sliced. */
+#include "src/plan/rounds.h"
 #include "src/plan/script.h"
 
 enum {
@@ -13,6 +14,7 @@ enum {
     LARGEST_SLICE = 4 * UD_LARGEST_MESSAGE, /* of a reduction, in which many ranks have a share */
     ALL_SLICES = UD_MOST_UNDER_WAY / UD_DEPTH / 2, /* of a gather: one slice of every part */
     ALL_SMALL_PARTS = UD_MOST_UNDER_WAY / 64,
+    LONGEST_RING = 16,
     MANY_NODES = 64,
     FEW_RANKS = 11,
     /* Cut at whole elements, a share may come out one element too long. A message has this room. */
@@ -31,10 +33,10 @@ static uint8_t size_class_of(uint64_t bytes)
 }
 
 /* A slice takes a message for each round, however small the shares in the last rounds are. So many
- * nodes need larger slices to keep their links busy. */
+ * nodes need larger slices to keep their links busy, and so does a ring. */
 static uint64_t scale_of(const struct ud_problem *problem)
 {
-    return problem->nodes > MANY_NODES ? 2 : 1;
+    return problem->nodes > MANY_NODES || problem->nodes <= LONGEST_RING ? 2 : 1;
 }
 
 /* Whether a rank can keep the result and its messages until the next operation shows that all have
@@ -46,6 +48,16 @@ static bool can_keep(const struct ud_problem *problem, uint64_t slice)
                                            : NODE_SPLIT;
     return (problem->ranks == 2 ? problem->largest : problem->total) <= limit &&
            problem->largest <= UD_DEPTH * slice;
+}
+
+/* Streams to several peers share a link unevenly, and leave it idle when the quick ones have ended.
+ * A ring has one, and with enough slices under way its many rounds cost no time. */
+static bool suits_ring(const struct ud_problem *problem, uint64_t slice)
+{
+    enum { LEAST_SLICES = 4 };
+    _Static_assert((int)LONGEST_RING <= (int)UD_MOST_PASSES, "a ring has a round for each node");
+    return problem->nodes > 2 && problem->nodes <= LONGEST_RING &&
+           problem->largest >= LEAST_SLICES * ud_max(slice, LINK_MESSAGE);
 }
 
 static struct ud_course reduction(const struct ud_problem *problem)
@@ -71,6 +83,7 @@ static struct ud_course reduction(const struct ud_problem *problem)
                                   slice > UD_SMALL_PAYLOAD ? size_class_of(with_slack) : 0,
                               .committed = rooted ? size > UD_SMALL_PART || problem->by_caller
                                                   : !can_keep(problem, slice),
+                              .in_ring = splits && suits_ring(problem, slice),
                               .slice = (uint32_t)slice};
 }
 
@@ -85,7 +98,7 @@ static struct ud_course allgather(const struct ud_problem *problem)
 {
     uint32_t slice = (uint32_t)ud_min(slice_of_each(problem, 64), problem->largest);
     return (struct ud_course){UD_CIRCULATE, size_class_of(slice), !can_keep(problem, slice),
-                              .slice = slice};
+                              suits_ring(problem, slice), .slice = slice};
 }
 
 /* Every rank's cell travels, full or not, so a cell is no larger than what costs as much as a

@@ -12,7 +12,6 @@ static struct ud_range parts_of_nodes(const struct ud_cohort *leaders, uint32_t 
                                       uint32_t count)
 {
     const uint32_t *seats = leaders->seats;
-    first %= leaders->size;
     uint32_t end = first + count <= leaders->size
                        ? seats[first + count]
                        : seats[leaders->size] + seats[first + count - leaders->size];
@@ -51,18 +50,19 @@ static void circulate(struct ud_writer *writer)
     copy_own(writer, UD_INPUT, UD_OUTPUT, seat);
     take_from_mates(writer, UD_OUTPUT);
 
-    struct ud_skip rounds[32];
-    for (uint32_t round = ud_circulant_rounds(leaders->size, rounds); round--;) {
-        uint32_t ahead = (writer->node_index + rounds[round].skip) % leaders->size;
-        uint32_t behind = (writer->node_index + leaders->size - rounds[round].skip) % leaders->size;
-        struct ud_range coming = parts_of_nodes(leaders, ahead, rounds[round].count);
+    struct ud_pass rounds[UD_MOST_PASSES];
+    uint32_t count =
+        ud_circulation(leaders->size, writer->node_index, writer->outline.in_ring, rounds);
+    for (uint32_t round = 0; round < count; round++) {
+        const struct ud_pass *pass = &rounds[round];
+        struct ud_range coming = parts_of_nodes(leaders, pass->taken, pass->count);
         if (leaders->self == UD_NOBODY) {
             take(writer, node->head_rank, ud_tag(UD_NODE_OUT, round), UD_OUTPUT, coming);
             continue;
         }
-        ud_put_send(writer, leaders, &behind, 1, ud_tag(UD_ACROSS, round), UD_OUTPUT,
-                    parts_of_nodes(leaders, leaders->self, rounds[round].count));
-        take(writer, ud_rank_in(writer, leaders, ahead), ud_tag(UD_ACROSS, round), UD_OUTPUT,
+        ud_put_send(writer, leaders, &pass->to, 1, ud_tag(UD_ACROSS, round), UD_OUTPUT,
+                    parts_of_nodes(leaders, pass->sent, pass->count));
+        take(writer, ud_rank_in(writer, leaders, pass->from), ud_tag(UD_ACROSS, round), UD_OUTPUT,
              coming);
         ud_put_send_to_node(writer, ud_tag(UD_NODE_OUT, round), UD_OUTPUT, coming);
     }

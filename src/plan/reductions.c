@@ -160,36 +160,46 @@ static void allreduce_node(struct ud_writer *writer, bool splits)
     }
 }
 
-/* Each leader ends with the sum of its own share, having sent all others' once. */
-static void scatter_sums_across(struct ud_writer *writer, const struct ud_skip *rounds,
+/* A circulation run backward, after which each leader has the sum of its own share. */
+static void scatter_sums_across(struct ud_writer *writer, const struct ud_pass *rounds,
                                 uint32_t count)
 {
     const struct ud_cohort *cohort = &writer->leaders;
     if (cohort->size % 2) /* the first round adds to all of this rank's half but one share */
         copy(writer, writer->value, writer->sum,
              shares_of(cohort, cohort->self + cohort->size / 2, 1));
-    for (uint32_t round = 0; round < count; round++) {
-        uint32_t ahead = cohort->self + rounds[round].skip;
-        uint32_t behind = cohort->self + cohort->size - rounds[round].skip;
+    for (uint32_t round = count; round--;) {
+        const struct ud_pass *pass = &rounds[round];
         uint16_t tag = ud_tag(UD_ACROSS, round);
-        send_to(writer, cohort, ahead % cohort->size, tag,
-                shares_of(cohort, ahead, rounds[round].count));
-        get(writer, UD_ADD_AFTER, cohort, behind % cohort->size, tag,
-            shares_of(cohort, cohort->self, rounds[round].count));
+        send_to(writer, cohort, pass->from, tag, shares_of(cohort, pass->taken, pass->count));
+        get(writer, UD_ADD_AFTER, cohort, pass->to, tag,
+            shares_of(cohort, pass->sent, pass->count));
     }
 }
 
-static void circulate_shares(struct ud_writer *writer, const struct ud_skip *rounds, uint32_t count)
+/* The same in the ring's own direction, so that no bytes queue up before the confirmations. */
+static void scatter_sums_in_ring(struct ud_writer *writer, const struct ud_pass *rounds,
+                                 uint32_t count)
 {
     const struct ud_cohort *cohort = &writer->leaders;
-    for (uint32_t round = count; round--;) {
-        uint32_t ahead = cohort->self + rounds[round].skip;
-        uint32_t behind = cohort->self + cohort->size - rounds[round].skip;
+    uint8_t own = writer->value;
+    for (uint32_t round = 0; round < count; round++) {
+        const struct ud_pass *pass = &rounds[round];
+        uint16_t tag = ud_tag(UD_ACROSS, round);
+        send_to(writer, cohort, pass->to, tag, shares_of(cohort, pass->sent + 1, 1));
+        writer->value = own; /* nothing has been added to the next share yet */
+        get(writer, UD_ADD_AFTER, cohort, pass->from, tag, shares_of(cohort, pass->taken + 1, 1));
+    }
+}
+
+static void circulate_shares(struct ud_writer *writer, const struct ud_pass *rounds, uint32_t count)
+{
+    const struct ud_cohort *cohort = &writer->leaders;
+    for (uint32_t round = 0; round < count; round++) {
+        const struct ud_pass *pass = &rounds[round];
         uint16_t tag = ud_tag(UD_ACROSS_SHARES, round);
-        send_to(writer, cohort, behind % cohort->size, tag,
-                shares_of(cohort, cohort->self, rounds[round].count));
-        get(writer, UD_TAKE, cohort, ahead % cohort->size, tag,
-            shares_of(cohort, ahead, rounds[round].count));
+        send_to(writer, cohort, pass->to, tag, shares_of(cohort, pass->sent, pass->count));
+        get(writer, UD_TAKE, cohort, pass->from, tag, shares_of(cohort, pass->taken, pass->count));
     }
 }
 
@@ -213,9 +223,10 @@ static void reduce_across(struct ud_writer *writer, bool rooted, bool splits)
         (rooted ? collect : exchange)(writer, &writer->leaders, UD_ACROSS);
         return;
     }
-    struct ud_skip rounds[32];
-    uint32_t count = ud_circulant_rounds(writer->leaders.size, rounds);
-    scatter_sums_across(writer, rounds, count);
+    struct ud_pass rounds[UD_MOST_PASSES];
+    uint32_t count =
+        ud_circulation(writer->leaders.size, writer->leaders.self, writer->outline.in_ring, rounds);
+    (writer->outline.in_ring ? scatter_sums_in_ring : scatter_sums_across)(writer, rounds, count);
     if (rooted)
         collect_shares(writer);
     else

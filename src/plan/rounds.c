@@ -117,10 +117,20 @@ void ud_tree_edges(uint32_t size, uint32_t radix, uint32_t head, uint32_t self,
     }
 }
 
-uint32_t ud_circulant_rounds(uint32_t size, struct ud_skip rounds[32])
+uint32_t ud_circulation(uint32_t size, uint32_t self, bool in_ring,
+                        struct ud_pass rounds[UD_MOST_PASSES])
 {
     uint32_t count = 0;
-    for (; size > 1; size = (size + 1) / 2)
-        rounds[count++] = (struct ud_skip){(size + 1) / 2, size / 2};
+    for (uint32_t held = 1, goal = 0; held < size; held = goal) {
+        for (goal = size; (goal + 1) / 2 > held;)
+            goal = (goal + 1) / 2;
+        goal = in_ring ? held + 1 : goal;
+        uint32_t skip = in_ring ? 1 : held;
+        rounds[count++] = (struct ud_pass){.to = (self + size - skip) % size,
+                                           .sent = (self + held - skip) % size,
+                                           .from = (self + skip) % size,
+                                           .taken = (self + held) % size,
+                                           .count = goal - held};
+    }
     return count;
 }

@@ -36,11 +36,16 @@ struct ud_edges {
 void ud_tree_edges(uint32_t size, uint32_t radix, uint32_t head, uint32_t self,
                    struct ud_edges *edges);
 
-/* The rounds of Träff's circulant schedules, for any size. In round r, counted from the widest, a
- * member deals with the `count` members that begin `skip` after itself. */
-struct ud_skip {
-    uint32_t skip, count;
+/* One round of a circulation, after which every member has every member's piece. A member sends the
+ * `count` pieces from `sent` on, and takes as many from `taken` on. Both runs may wrap round. */
+struct ud_pass {
+    uint32_t to, sent, from, taken, count;
 };
-uint32_t ud_circulant_rounds(uint32_t size, struct ud_skip rounds[32]);
+
+/* Träff's circulant schedule has the fewest rounds at any size. A ring has one for each other
+ * member, but only one stream of bytes on each link. Returns the number of rounds. */
+enum { UD_MOST_PASSES = 32 };
+uint32_t ud_circulation(uint32_t size, uint32_t self, bool in_ring,
+                        struct ud_pass rounds[UD_MOST_PASSES]);
 
 #endif

@@ -40,6 +40,7 @@ struct ud_outline {
     bool ordered;       /* the operator is not commutative */
     bool staged;        /* the buffers have gaps, so combining needs a packed copy */
     uint32_t root;
+    bool in_ring;
 };
 
 struct ud_problem {
@@ -57,6 +58,7 @@ struct ud_course {
     uint8_t pattern, size_class;
     /* A closing barrier commits the operation, since it is too large to keep for a rerun. */
     bool committed;
+    bool in_ring;           /* the nodes pass their pieces to one neighbour only */
     uint32_t slice;         /* bytes of each part */
     uint32_t small_part;    /* a direct pattern's sender waits until a larger one has been taken */
     uint32_t relayed_below; /* a direct pattern leaves smaller parts to another operation */

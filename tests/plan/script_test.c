@@ -109,9 +109,12 @@ static void draw(struct play *play)
     problem->total = problem->largest * (reduces ? 1 : ranks);
     play->course = ud_choose_course(*problem);
     bool is_rooted = problem->operation == UD_REDUCE || problem->operation >= UD_GATHER;
-    play->outline =
-        (struct ud_outline){play->course.pattern, play->course.size_class, problem->ordered,
-                            reduces && ud_chance(&dice, 25), is_rooted ? root : UD_NOBODY};
+    play->outline = (struct ud_outline){play->course.pattern,
+                                        play->course.size_class,
+                                        problem->ordered,
+                                        reduces && ud_chance(&dice, 25),
+                                        is_rooted ? root : UD_NOBODY,
+                                        play->course.in_ring};
     play->in_place = reduces && ud_chance(&dice, 40);
     play->network = (struct ud_network){ud_roll(&dice, 1U << ud_roll(&dice, 16)),
                                         ud_roll(&dice, 2000), ud_roll(&dice, 2000), 1U << 30};
@@ -368,14 +371,17 @@ Test(script, all_ranks_play_together)
 {
     static struct play play;
     uint32_t played[UD_DIRECT_SCATTER + 1] = {0};
+    uint32_t rings = 0;
     for (play.seed = 0; play.seed < SEEDS; play.seed++) {
         play.problem = (struct ud_problem){0};
         draw(&play);
         run(&play);
         played[play.outline.pattern]++;
+        rings += play.outline.in_ring;
         ud_roster_free(play.roster);
         free(play.places);
     }
+    cr_expect_gt(rings, SEEDS / 100);
     for (int pattern = 0; pattern <= UD_DIRECT_SCATTER; pattern++)
         cr_expect_gt(played[pattern], SEEDS / 100, "pattern %d", pattern);
 }
