@@ -30,10 +30,7 @@ Test(examples, a_missing_result_is_made_again)
 
 Test(examples, a_lost_workers_rows_are_zeros_in_python)
 {
-    const char *python = text("$(dirname %s)/python3", mpiexec);
-    if (SANITIZED || run_shell(20, "%s -c 'import mpi4py, numpy'", python)->status != 0)
-        cr_skip_test("needs a Python with mpi4py and NumPy beside the MPI's launcher, and no "
-                     "sanitizer");
+    const char *python = python_or_skip();
     const struct result *result = run(text("%s -B examples/rows.py", python), 4, "--kill 2@0.1s");
     expect_that(result, result->status == 0 &&
                             occurrences(result, "sums: 1000 1000 1000 1000 0 0 1000 1000"));

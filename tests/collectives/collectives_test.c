@@ -103,8 +103,6 @@ Test(languages, use_mpi_f08_is_served)
 
 Test(languages, python_is_served)
 {
-    const char *python = text("$(dirname %s)/python3", mpiexec);
-    if (SANITIZED || run_shell(20, "%s -c 'import mpi4py'", python)->status != 0)
-        cr_skip_test("needs a Python with mpi4py beside the MPI's launcher, and no sanitizer");
+    const char *python = python_or_skip();
     expect_served((struct job){text("%s " HERE "language.py", python), 3});
 }

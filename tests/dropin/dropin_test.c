@@ -238,9 +238,7 @@ Test(languages, cxx_is_served_when_linked_to_the_interposer)
 
 Test(languages, python_is_served)
 {
-    const char *python = text("$(dirname %s)/python3", mpiexec);
-    if (SANITIZED || run_shell(20, "%s -c 'import mpi4py'", python)->status != 0)
-        cr_skip_test("needs a Python with mpi4py beside the MPI's launcher, and no sanitizer");
+    const char *python = python_or_skip();
     expect_counts(
         (struct job){text("%s -c 'from mpi4py.MPI import COMM_WORLD as world; "
                           "assert world.bcast([world.rank]) == [0]; "

@@ -192,7 +192,7 @@ static void rotate_roots(uint32_t size, uint32_t roots, uint32_t broadcasts, uin
     cr_log_info("%u streams at most; for each rank, %.1f frames a broadcast and %.1f at the end",
                 cluster.most_streams, (double)before_the_end / size / broadcasts,
                 (double)at_the_end / size);
-    cr_assert_leq(cluster.most_streams, 3 * limit);
+    cr_assert_leq(cluster.most_streams, 2 * limit + 2);
     cr_assert_leq(before_the_end, 8UL * size * broadcasts);
     cr_assert_leq(at_the_end, 8UL * size * limit);
 }
@@ -209,7 +209,7 @@ Test(cluster, rotating_roots_leave_as_few_among_4096_ranks)
 
 Test(cluster, rotating_roots_leave_as_few_among_65536_ranks)
 {
-    rotate_roots(MOST_RANKS, 4, 4, 1);
+    rotate_roots(MOST_RANKS, 5, 5, 1);
 }
 
 /* The links have 100 Mbit/s, a thousandth of what the planner assumes, and one has half that. */

@@ -114,6 +114,15 @@ const struct result *expect_success(struct job job, int finishing)
     return result;
 }
 
+const char *python_or_skip(void)
+{
+    const char *python = text("$(dirname %s)/python3", mpiexec);
+    if (SANITIZED || run_shell(20, "%s -c 'import mpi4py, numpy'", python)->status != 0)
+        cr_skip_test("needs a Python with mpi4py and NumPy beside the MPI's launcher, and no "
+                     "sanitizer");
+    return python;
+}
+
 int occurrences(const struct result *result, const char *needle)
 {
     int count = 0;

@@ -56,6 +56,9 @@ const struct result *expect_success(struct job job, int finishing);
 /* Valid for the next 15 calls. */
 const char *text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* A Python with mpi4py and NumPy for this MPI. Without one, the case is skipped. */
+const char *python_or_skip(void);
+
 int occurrences(const struct result *result, const char *needle);
 
 /* The sum over all ranks of a figure that UNDYING_STATS prints, such as "served". */

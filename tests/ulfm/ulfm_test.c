@@ -93,12 +93,9 @@ Test(examples, the_farm_outlives_workers_and_its_leader)
     expect_example("examples/farm", "--kill 0@30ms", answer);
 }
 
-Test(examples, the_training_ends_with_the_right_model)
+Test(examples, the_training_in_python_ends_with_the_right_model)
 {
-    const char *python = text("$(dirname %s)/python3", mpiexec);
-    if (SANITIZED || run_shell(20, "%s -c 'import mpi4py, numpy'", python)->status != 0)
-        cr_skip_test("needs a Python with mpi4py and NumPy beside the MPI's launcher, and no "
-                     "sanitizer");
+    const char *python = python_or_skip();
     expect_survivors(text("--kill 0@0.1s %s -B examples/train.py", python), 3, 0,
                      "OMP_NUM_THREADS=1");
 }
