@@ -209,7 +209,7 @@ Test(cluster, rotating_roots_leave_as_few_among_4096_ranks)
 
 Test(cluster, rotating_roots_leave_as_few_among_65536_ranks)
 {
-    rotate_roots(MOST_RANKS, 5, 5, 1);
+    rotate_roots(MOST_RANKS, 8, 8, 2);
 }
 
 /* The links have 100 Mbit/s, a thousandth of what the planner assumes, and one has half that. */
