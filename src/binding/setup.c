@@ -188,6 +188,8 @@ static int set_up(MPI_Comm comm)
     struct ud_survey survey;
     if (!ud_consent(comm, read_settings(message), &survey))
         return MPI_ERR_ARG;
+    if (ud_library.settings.on_death == UD_ON_DEATH_CONTINUE)
+        ud_record_note_recovery(ud_library.record, UD_ANY_LOSS);
     ud_library.counts_calls = survey.wants_stats;
     configure(ud_runtime(), &ud_library.settings);
     int error = MPI_SUCCESS;

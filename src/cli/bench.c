@@ -11,7 +11,7 @@
 #include "src/cli/commands.h"
 #include "src/cli/launcher.h"
 
-enum { MAX_ROUNDS = 99, MAX_SIZES = 64 };
+enum { MAX_ROUNDS = 99 };
 
 /* A gather's buffer grows with the job. */
 static const size_t memory_limit = (size_t)512 << 20;
@@ -54,7 +54,7 @@ static const struct ud_usage usage = {
 
 struct session {
     struct arguments arguments;
-    int64_t sizes[MAX_SIZES];
+    int64_t sizes[UD_LONGEST_LIST];
     int size_count;
     struct ud_bench bench;
     struct ud_interface served, passed;
@@ -69,16 +69,13 @@ static void read_sizes(struct session *session)
     static const struct ud_option size = {"sizes", .type = UD_BYTES, .min = 1, .max = 1 << 30,
                                           .fallback = "8"};
     char message[UD_MESSAGE_SIZE];
-    char *list = ud_need(strdup(session->arguments.sizes));
-    for (char *rest = list, *item; (item = strtok_r(rest, ",;", &rest));) {
-        if (session->size_count == MAX_SIZES)
-            ud_die(UD_EXIT_USAGE, "--sizes has more than %d entries", MAX_SIZES);
-        if (!ud_option_parse(&size, "--sizes", item, &session->sizes[session->size_count++],
+    struct ud_list list = ud_split_list("--sizes", session->arguments.sizes);
+    for (size_t i = 0; i < list.count; i++)
+        if (!ud_option_parse(&size, "--sizes", list.item[i], &session->sizes[session->size_count++],
                              message))
             ud_die(UD_EXIT_USAGE, "%s", message);
-    }
-    free(list);
-    if (!session->size_count || !session->arguments.operations || !session->arguments.forms)
+    free(list.text);
+    if (!session->arguments.operations || !session->arguments.forms)
         ud_die(UD_EXIT_USAGE, "there is nothing to time; see `undying bench --help`");
 }
 
@@ -220,6 +217,18 @@ static void print_advice(const struct session *session, FILE *out)
     fprintf(out, "\nexport UNDYING_COLLECTIVES=%s\n", value);
 }
 
+/* The interposer's copy of the library knows the dead only of communicators that it serves. */
+static bool is_served(void)
+{
+    void *library = dlopen("libundying.so.0", RTLD_LAZY | RTLD_NOLOAD);
+    int (*list_dead)(MPI_Comm, int, int *, int *) =
+        library ? dlsym(library, "undying_comm_dead") : NULL;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    bool served = list_dead && !list_dead(MPI_COMM_WORLD, 0, NULL, &(int){0});
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+    return served;
+}
+
 int ud_bench_command(int argc, char **argv)
 {
     struct session session = {.table.columns =
@@ -237,6 +246,12 @@ int ud_bench_command(int argc, char **argv)
         MPI_Finalize();
         ud_die(UD_EXIT_USAGE, "there is only one rank; run `mpiexec -n N undying bench`, with the "
                               "launcher of the MPI that Undying was built with");
+    }
+    if (!is_served()) {
+        MPI_Finalize();
+        if (session.bench.rank == 0)
+            ud_die(EXIT_FAILURE, "the library serves no call here; UNDYING_STATS=1 says why");
+        return EXIT_FAILURE;
     }
     if (!ud_find_interface(UD_AS_LINKED, &session.served) ||
         !ud_find_interface(UD_MPI_OWN, &session.passed))

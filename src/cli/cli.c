@@ -187,3 +187,21 @@ int ud_parse_command_line(const struct ud_usage *usage, int argc, char **argv, v
                usage->name);
     return optind;
 }
+
+struct ud_list ud_split_list(const char *option, const char *list)
+{
+    struct ud_list items = {.text = ud_need(strdup(list))};
+    for (char *rest = items.text, *item; (item = strsep(&rest, ",;"));) {
+        item += strspn(item, " \t\r\n");
+        if (items.count == UD_LONGEST_LIST)
+            ud_die(UD_EXIT_USAGE, "%s lists more than %d values", option, UD_LONGEST_LIST);
+        if (item[0] == '0' && item[1] >= '0' && item[1] <= '9')
+            ud_die(UD_EXIT_USAGE, "%s=\"%.100s\": commas part the values of a list, not thousands",
+                   option, list);
+        if (*item)
+            items.item[items.count++] = item;
+    }
+    if (!items.count)
+        ud_die(UD_EXIT_USAGE, "%s needs a value", option);
+    return items;
+}

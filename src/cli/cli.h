@@ -33,6 +33,14 @@ int ud_parse_command_line(const struct ud_usage *usage, int argc, char **argv, v
 /* How many words belong to the option `word`, or -1 if the command has no such option. */
 int ud_own_values(const struct ud_usage *usage, const char *word, const char *next);
 
+/* The values of an option that takes several. Free `text`. Exits if there are none, or too many. */
+enum { UD_LONGEST_LIST = 64 };
+struct ud_list {
+    char *text, *item[UD_LONGEST_LIST];
+    size_t count;
+};
+struct ud_list ud_split_list(const char *option, const char *list);
+
 /* Prints "undying: ..." and exits with `status`. */
 _Noreturn void ud_die(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -52,8 +52,9 @@ int ud_options_command(int argc, char **argv)
             printf("| `%s` | %s | %s | %s | %s | %s |\n", variable, option->fallback, allowed, key,
                    also, option->help);
         else if (arguments.format == UD_TABLE)
-            printf("%s=%s%s%s\n    %s\n    Allowed: %s.\n", variable, value,
-                   *also ? "    also " : "", also, option->help, allowed);
+            printf("%s=%s%s%s\n    %s\n    Allowed: %s.%s\n", variable, value,
+                   *also ? "    also " : "", also, option->help, allowed,
+                   option->per_request ? " In lower case, it is an info key too." : "");
         else
             for (size_t i = 0; i < sizeof cells / sizeof *cells; i++)
                 ud_table_add(&table, "%s", cells[i]);

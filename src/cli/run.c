@@ -91,7 +91,6 @@ static struct ud_job_outcome attempt(const struct run *run, int64_t number)
         .after = &after,
         .ranks = line->ranks,
         .port = (uint16_t)run->arguments.port,
-        .continuing = run->settings.on_death == UD_ON_DEATH_CONTINUE,
         .silence_limit = run->settings.silence_limit,
         .kills = run->kills.items,
         .kill_count = number == 1 ? run->kills.count : 0,

@@ -1,6 +1,7 @@
 #include "src/launch/child.h"
 
 #include <err.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -18,7 +19,7 @@ int ud_take_signals(const sigset_t *signals, sigset_t *usual)
     return file;
 }
 
-pid_t ud_start_child(char **command, const sigset_t *usual, int parting_signal)
+pid_t ud_start_child(char **command, const sigset_t *usual, int parting_signal, bool may_be_here)
 {
     pid_t parent = getpid();
     pid_t child = fork();
@@ -28,8 +29,11 @@ pid_t ud_start_child(char **command, const sigset_t *usual, int parting_signal)
         return child;
     prctl(PR_SET_PDEATHSIG, parting_signal);
     sigprocmask(SIG_SETMASK, usual, NULL);
-    if (getppid() == parent)
-        execvp(*command, command);
+    if (getppid() != parent)
+        _exit(127);
+    execvp(*command, command);
+    if (errno == ENOENT && may_be_here)
+        execv(*command, command);
     dprintf(STDERR_FILENO, "undying: cannot run %s: %m\n", *command);
     _exit(127);
 }

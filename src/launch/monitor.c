@@ -258,18 +258,25 @@ static void open_hub(struct monitor *self, struct ud_words *command)
 
 static struct ud_job_outcome conclude(struct monitor *self)
 {
-    struct ud_job_verdict verdict = ud_tally_verdict(&self->tally, self->attempt->continuing);
+    struct ud_job_verdict verdict = ud_tally_verdict(&self->tally);
     struct ud_job_outcome outcome = {.status = verdict.status,
                                      .ranks = (uint32_t)self->tally.fates.count};
     if (self->interruption && (verdict.first != UD_NOBODY || !self->tally.joined)) {
         outcome.status = 128 + self->interruption;
         return outcome;
     }
+    int status = ud_exit_status(self->launcher_status);
     if (!self->tally.joined) {
-        int status = ud_exit_status(self->launcher_status);
         warnx("%s has started no rank", self->attempt->before->items[0]);
         outcome.status = status ? status : EXIT_FAILURE;
         return outcome;
+    }
+    /* After a death its status means little. Without one, it may have failed to write the output.
+     */
+    if (status && !verdict.status && verdict.first == UD_NOBODY && !self->interruption) {
+        warnx("all ranks have finished, but %s has failed with status %d",
+              self->attempt->before->items[0], status);
+        outcome.status = status;
     }
     if (self->bypass_unknown && !verdict.status)
         warn_of_no_protection(self, "no rank has called MPI_Init, as far as Undying could see");
@@ -287,8 +294,13 @@ int ud_take_monitor_signals(sigset_t *usual_mask)
                                   SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2};
     sigset_t signals;
     sigemptyset(&signals);
-    for (size_t i = 0; i < sizeof handled / sizeof *handled; i++)
-        sigaddset(&signals, handled[i]);
+    for (size_t i = 0; i < sizeof handled / sizeof *handled; i++) {
+        /* A signal that is ignored, as under nohup, would be delivered again once it is blocked. */
+        struct sigaction action;
+        sigaction(handled[i], NULL, &action);
+        if (action.sa_handler != SIG_IGN || handled[i] == SIGCHLD)
+            sigaddset(&signals, handled[i]);
+    }
     return ud_take_signals(&signals, usual_mask);
 }
 
@@ -305,7 +317,7 @@ struct ud_job_outcome ud_monitor(const struct ud_attempt *attempt)
     /* Only this process gets more open files: the launcher would hand its limit on to the ranks. */
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    self.launcher = ud_start_child(command.items, attempt->usual_mask, SIGTERM);
+    self.launcher = ud_start_child(command.items, attempt->usual_mask, SIGTERM, false);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     watch(&self);
     setrlimit(RLIMIT_NOFILE, &files);

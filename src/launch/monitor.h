@@ -15,7 +15,6 @@ struct ud_attempt {
     const struct ud_words *before, *after;
     uint32_t ranks;
     uint16_t port; /* 0: any */
-    bool continuing;
     ud_time silence_limit;
     const struct ud_kill *kills;
     size_t kill_count;

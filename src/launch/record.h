@@ -61,7 +61,9 @@ void ud_record_note_world(struct ud_record *record, uint32_t size);
 void ud_record_advance(struct ud_record *record, enum ud_rank_stage stage);
 void ud_record_note_death(struct ud_record *record, uint32_t process);
 
-/* The program has listed, acknowledged, agreed or shrunk, when this many processes were dead. */
+/* The program has listed, acknowledged, agreed or shrunk, when this many processes were dead. With
+ * UD_ANY_LOSS, its user has accepted all losses beforehand. */
+#define UD_ANY_LOSS UINT32_MAX
 void ud_record_note_recovery(struct ud_record *record, uint32_t deaths);
 
 /* Takes deaths that the supervisor has heard of, and returns how many. */

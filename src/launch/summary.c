@@ -91,9 +91,9 @@ void ud_tell_of_verdict(FILE *out, const struct ud_tally *tally,
     else if (verdict->loss && verdict->lost > 1)
         fprintf(out, "; rank %u was the first", verdict->first);
     if (verdict->loss)
-        fprintf(out,
-                "; status %d (--on-death continue accepts a loss that the others outlive; "
-                "--restarts N launches the job again)",
-                UD_EXIT_LOSS);
+        fprintf(out, "; status %d (%s--restarts N launches the job again)", UD_EXIT_LOSS,
+                verdict->continuing
+                    ? ""
+                    : "--on-death continue accepts a loss that the others outlive; ");
     fputc('\n', out);
 }

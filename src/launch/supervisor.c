@@ -301,7 +301,7 @@ void ud_supervise(const struct ud_supervision *supervision)
     if (self.job_ending) {
         self.report.ending = UD_DISMISSED;
     } else {
-        self.child = ud_start_child(supervision->command, &usual, SIGKILL);
+        self.child = ud_start_child(supervision->command, &usual, SIGKILL, true);
         if (self.pmi.inherited >= 0)
             close(self.pmi.inherited);
         note_ending(&self, await_rank(&self, signals));

@@ -142,7 +142,7 @@ static uint32_t first_event(const struct ud_tally *tally)
     return first;
 }
 
-struct ud_job_verdict ud_tally_verdict(const struct ud_tally *tally, bool continuing)
+struct ud_job_verdict ud_tally_verdict(const struct ud_tally *tally)
 {
     struct ud_job_verdict verdict = {.first = UD_NOBODY};
     uint32_t recovered = 0;
@@ -150,6 +150,7 @@ struct ud_job_verdict ud_tally_verdict(const struct ud_tally *tally, bool contin
         const struct ud_report *report = &tally->fates.items[rank].report;
         verdict.lost += ud_is_loss(report->ending);
         verdict.finished += report->ending == UD_FINISHED;
+        verdict.continuing |= report->recovered == UD_ANY_LOSS;
         if (report->ending == UD_FINISHED && report->recovered > recovered)
             recovered = report->recovered;
     }
@@ -159,8 +160,7 @@ struct ud_job_verdict ud_tally_verdict(const struct ud_tally *tally, bool contin
         return verdict;
     verdict.first = first_event(tally);
     if (!tally->doomed && verdict.finished &&
-        verdict.finished + verdict.lost == tally->fates.count &&
-        (continuing || recovered >= verdict.lost))
+        verdict.finished + verdict.lost == tally->fates.count && recovered >= verdict.lost)
         return verdict;
     const struct ud_report *first = &tally->fates.items[verdict.first].report;
     verdict.loss = ud_is_loss(first->ending);

@@ -46,13 +46,13 @@ void ud_tally_free(struct ud_tally *tally);
 
 struct ud_job_verdict {
     int status;
-    bool loss;      /* the status is UD_EXIT_LOSS because of a loss, not as a rank's own */
-    uint32_t first; /* the rank of the first event, or UD_NOBODY */
+    bool loss;       /* the status is UD_EXIT_LOSS because of a loss, not as a rank's own */
+    bool continuing; /* the ranks had UNDYING_ON_DEATH=continue */
+    uint32_t first;  /* the rank of the first event, or UD_NOBODY */
     uint32_t finished, lost;
 };
 
-/* `continuing` is UNDYING_ON_DEATH=continue. */
-struct ud_job_verdict ud_tally_verdict(const struct ud_tally *tally, bool continuing);
+struct ud_job_verdict ud_tally_verdict(const struct ud_tally *tally);
 
 /* A host is lost if the last that is known of it is silence. */
 void ud_tally_hosts(const struct ud_tally *tally, struct ud_words *lost, struct ud_words *working);

@@ -50,6 +50,12 @@ Test(bench, fails_on_a_wrong_result)
                             !occurrences(result, "export"));
 }
 
+Test(bench, takes_no_commas_for_thousands)
+{
+    const struct result *result = run_shell(60, BENCH "--sizes 1,048,576");
+    expect_that(result, result->status == 2 && occurrences(result, "not thousands"));
+}
+
 Test(bench, explains_bad_arguments)
 {
     const struct result *result =

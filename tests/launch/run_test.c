@@ -19,6 +19,10 @@ Test(status, of_a_loss_is_75_unless_it_is_accepted)
     }
     const struct result *result = run(2, "--on-death continue", RANKS "ending first=kill");
     expect_that(result, result->status == 0 && occurrences(result, "lost rank 1 on ") == 1);
+    result = run(2, "", "env UNDYING_ON_DEATH=continue " RANKS "ending first=kill");
+    expect_that(result, result->status == 0 && occurrences(result, "lost rank 1 on ") == 1);
+    result = run(2, "--on-death continue", RANKS "ending first=kill then=abort status=9");
+    expect_that(result, result->status == 75 && !occurrences(result, "--on-death continue"));
     result = run(2, "", RANKS "ending first=kill then=list");
     expect_that(result, result->status == 0 && occurrences(result, "lost rank 1 on ") == 1);
 }
@@ -58,6 +62,33 @@ Test(status, does_not_depend_on_where_standard_error_goes)
     expect_that(result, result->status == 4);
     result = run_shell(10, "grep -rs undying $TEST_TMPDIR/errors*");
     expect_that(result, !*result->output);
+}
+
+Test(status, tells_of_a_launcher_that_fails_after_the_ranks_have_finished)
+{
+    const struct result *result = run_shell(
+        60,
+        "failing=$TEST_TMPDIR/failing; printf '#!/bin/sh\\n%s \"$@\"; exit 3\\n' >$failing; "
+        "chmod +x $failing; " UNDYING " run -n 2 --mpiexec $failing examples/unchanged",
+        mpiexec);
+    expect_that(result, result->status == 3 && occurrences(result, "has failed with status 3"));
+}
+
+Test(run, under_nohup_survives_a_death_after_a_hangup)
+{
+    const struct result *result = run_shell(
+        60, "out=$TEST_TMPDIR/nohup; : >$out; nohup " UNDYING " run -n 2 --on-death continue sh -c "
+            "'echo ready; until [ -e $0.go ]; do sleep 0.05; done; exec " RANKS
+            "ending first=kill' $out >>$out & "
+            "until [ $(grep -c ready $out) = 2 ]; do sleep 0.05; done; "
+            "kill -HUP $!; : >$out.go; wait $!");
+    expect_that(result, result->status == 0);
+}
+
+Test(run, finds_a_program_in_the_working_directory)
+{
+    const struct result *result = run_shell(60, "cd examples && ../" UNDYING " run -n 2 unchanged");
+    expect_that(result, result->status == 0);
 }
 
 Test(status, sees_through_a_script)

@@ -39,15 +39,15 @@ static void end(uint32_t rank, enum ud_ending ending, int status, uint32_t detai
     ud_tally_report(&tally, rank, &report, true, now += UD_SECOND);
 }
 
-static int status(bool continuing)
+static int status(void)
 {
-    return ud_tally_verdict(&tally, continuing).status;
+    return ud_tally_verdict(&tally).status;
 }
 
 static const char *closing_line(void)
 {
     static char line[1024];
-    struct ud_job_verdict verdict = ud_tally_verdict(&tally, false);
+    struct ud_job_verdict verdict = ud_tally_verdict(&tally);
     FILE *out = fmemopen(line, sizeof line, "w");
     ud_tell_of_verdict(out, &tally, &verdict);
     fclose(out);
@@ -56,17 +56,18 @@ static const char *closing_line(void)
 
 Test(status, after_losses_is_0_only_if_the_user_or_the_program_has_accepted_all)
 {
-    for (uint32_t recovered = 0; recovered <= 2; recovered++) {
+    for (uint32_t i = 0; i <= 3; i++) {
+        uint32_t recovered = i < 3 ? i : UD_ANY_LOSS;
         start(4, UD_RUNNING);
         end(1, UD_KILLED, 137, UD_NOBODY);
         end(2, UD_LEFT, 0, 1);
         end(0, UD_FINISHED, 0, recovered);
         end(3, UD_FINISHED, 0, 0);
-        cr_expect(status(false) == (recovered == 2 ? 0 : 75) && status(true) == 0);
+        cr_expect(status() == (recovered >= 2 ? 0 : 75));
     }
     start(1, UD_RUNNING);
     end(0, UD_KILLED, 137, UD_NOBODY);
-    cr_expect(status(true) == 75);
+    cr_expect(status() == 75);
 }
 
 /* Each rank knows of the first death, or its report comes after that one's. */
@@ -87,7 +88,7 @@ Test(status, follows_the_first_event_in_whatever_order_the_reports_arrive)
             else
                 end(rank, later[lrand48() % 4], 1, knows ? first : UD_NOBODY);
         }
-        struct ud_job_verdict verdict = ud_tally_verdict(&tally, lrand48() % 2);
+        struct ud_job_verdict verdict = ud_tally_verdict(&tally);
         cr_assert(verdict.first == first && verdict.loss == loss &&
                   verdict.status == (loss ? 75 : 139));
     }
@@ -99,7 +100,7 @@ Test(status, blames_a_kill_for_a_crash_at_the_same_moment)
     end(0, UD_FAILED, 134, UD_NOBODY);
     now -= UD_SECOND - UD_MILLISECOND;
     end(1, UD_KILLED, 137, UD_NOBODY);
-    cr_expect(status(false) == 75);
+    cr_expect(status() == 75);
 }
 
 Test(status, blames_a_stopped_rank_that_the_others_have_given_up_on)
@@ -109,14 +110,14 @@ Test(status, blames_a_stopped_rank_that_the_others_have_given_up_on)
     cr_assert(tally.doomed);
     end(1, UD_DISMISSED, 137, 2);
     end(2, UD_DISMISSED, 137, UD_NOBODY);
-    cr_expect(status(false) == 75 && strstr(closing_line(), "lost rank 2 on node1; status 75"));
+    cr_expect(status() == 75 && strstr(closing_line(), "lost rank 2 on node1; status 75"));
 }
 
 Test(status, of_75_that_is_a_ranks_own_is_no_loss)
 {
     start(1, UD_RUNNING);
     end(0, UD_FAILED, 75, UD_NOBODY);
-    cr_expect(status(false) == 75 && !ud_tally_verdict(&tally, false).loss);
+    cr_expect(status() == 75 && !ud_tally_verdict(&tally).loss);
 }
 
 Test(tally, dooms_a_job_in_which_only_some_ranks_start_an_mpi)
@@ -129,7 +130,7 @@ Test(tally, dooms_a_job_in_which_only_some_ranks_start_an_mpi)
         end(0, UD_FINISHED, 0, 0);
         cr_assert(tally.doomed == early);
         ud_tally_report(&tally, 1, &starting, false, now);
-        cr_assert(tally.doomed && status(true) == 75);
+        cr_assert(tally.doomed && status() == 75);
     }
 }
 

@@ -131,14 +131,19 @@ Test(limits, on_memory_give_a_cause_and_no_hang)
 }
 
 /* `files` are what the machine has, as shell words. */
-static const struct result *on_hardware(const char *files, struct job job)
+static struct job with_hardware(const char *files, struct job job)
 {
     job.environment = text("HARDWARE=$(mktemp -d -p $HOME) && mkdir -p $HARDWARE/{dev,sys/class/"
                            "infiniband} && (cd $HARDWARE && touch . %s) && "
                            "UNDYING_STATS=1 HARDWARE=$HARDWARE %s",
                            files, job.environment ? job.environment : "");
     job.preload = text(HERE "libhardware.so %s", job.preload ? job.preload : "");
-    return expect_success(job, job.ranks);
+    return job;
+}
+
+static const struct result *on_hardware(const char *files, struct job job)
+{
+    return expect_success(with_hardware(files, job), job.ranks);
 }
 
 Test(thread_level, is_raised_only_if_the_mpi_carries_the_messages)
@@ -170,6 +175,14 @@ Test(gpus, that_the_mpi_of_one_rank_can_use_leave_the_job_to_the_mpi)
     expect_that(result,
                 none_served(result, 2) && occurrences(result, "takes GPU buffers") == 2 &&
                     has_row(result, "bcast", 4, 400000, "the MPI: the library stands aside"));
+}
+
+Test(gpus, leave_the_benchmark_nothing_to_compare)
+{
+    const struct result *result = run_job(
+        with_hardware("dev/kfd", (struct job){UNDYING " bench", 2,
+                                              .environment = "MPICH_GPU_SUPPORT_ENABLED=1"}));
+    expect_that(result, result->status == 1 && occurrences(result, "serves no call") == 1);
 }
 
 Test(gpus, that_only_ucx_can_use_count_unless_the_buffers_are_the_hosts)

@@ -8,36 +8,13 @@
 #include "src/cli/sim/sim.h"
 #include "src/plan/script.h"
 
-enum { MAX_ITEMS = 64, MAX_ROWS = 1000000, TIMELINE_RANKS = 128 };
+enum { MAX_ROWS = 1000000, TIMELINE_RANKS = 128 };
 static const double max_messages = 1e10; /* about an hour */
-
-struct items {
-    char *text, *item[MAX_ITEMS];
-    size_t count;
-};
 
 struct sample {
     uint32_t ranks, dead;
     uint64_t bytes;
 };
-
-static struct items split(const char *option, const char *list)
-{
-    struct items items = {.text = ud_need(strdup(list))};
-    for (char *rest = items.text, *item; (item = strsep(&rest, ",;"));) {
-        item += strspn(item, " \t\r\n");
-        if (items.count == MAX_ITEMS)
-            ud_die(UD_EXIT_USAGE, "%s lists more than %d values", option, MAX_ITEMS);
-        if (item[0] == '0' && item[1] >= '0' && item[1] <= '9')
-            ud_die(UD_EXIT_USAGE, "%s=\"%.100s\": commas part the values of a list, not thousands",
-                   option, list);
-        if (*item)
-            items.item[items.count++] = item;
-    }
-    if (!items.count)
-        ud_die(UD_EXIT_USAGE, "%s needs a value", option);
-    return items;
-}
 
 static uint32_t dead_among(const char *text, uint32_t ranks)
 {
@@ -116,12 +93,12 @@ static double check(const struct ud_sim_arguments *arguments, struct sample samp
 
 static struct sample *list_samples(const struct ud_sim_arguments *arguments, size_t *count)
 {
-    struct items ranks = split("--ranks", *arguments->ranks ? arguments->ranks : "1024");
-    struct items bytes =
-        split("--bytes", arguments->collective == UD_BARRIER     ? "0"
-                         : arguments->collective == UD_AGREEMENT ? "8"
-                                                                 : arguments->bytes);
-    struct items dead = split("--dead", arguments->dead);
+    struct ud_list ranks = ud_split_list("--ranks", *arguments->ranks ? arguments->ranks : "1024");
+    struct ud_list bytes =
+        ud_split_list("--bytes", arguments->collective == UD_BARRIER     ? "0"
+                                 : arguments->collective == UD_AGREEMENT ? "8"
+                                                                         : arguments->bytes);
+    struct ud_list dead = ud_split_list("--dead", arguments->dead);
     *count = ranks.count * bytes.count * dead.count;
     if (*count * (size_t)arguments->runs > MAX_ROWS)
         ud_die(UD_EXIT_USAGE, "that would be more than %d runs", MAX_ROWS);
