@@ -57,12 +57,12 @@ static inline bool is_done(undying_request request, bool block)
         return block || ud_test(request);
     int done = 1;
     if (!request->settled)
-        request->error = block ? PMPI_Wait(&request->passed, MPI_STATUS_IGNORE)
-                               : PMPI_Test(&request->passed, &done, MPI_STATUS_IGNORE);
+        request->error = block ? UD_OWN_CALL(Wait)(&request->passed, MPI_STATUS_IGNORE)
+                               : UD_OWN_CALL(Test)(&request->passed, &done, MPI_STATUS_IGNORE);
     return request->settled = done || request->error;
 }
 
-/* Returns the error without raising it. */
+/* Returns the error, and sets `comm` if it has yet to be raised there. The MPI raises its own. */
 static inline int complete(undying_request *handle, MPI_Status *status, MPI_Comm *comm)
 {
     undying_request request = *handle;
@@ -71,7 +71,7 @@ static inline int complete(undying_request *handle, MPI_Status *status, MPI_Comm
         return MPI_SUCCESS;
     if (!request->persistent)
         *handle = UNDYING_REQUEST_NULL;
-    return ud_complete(request, comm);
+    return ud_complete(request, request->comm ? comm : &(MPI_Comm){MPI_COMM_NULL});
 }
 
 static inline int finish_one(undying_request *request, bool block, int *flag, MPI_Status *status)
@@ -84,7 +84,7 @@ static inline int finish_one(undying_request *request, bool block, int *flag, MP
     }
     MPI_Comm comm = MPI_COMM_NULL;
     int error = complete(request, status, &comm);
-    return error ? ud_raise(comm, error) : MPI_SUCCESS;
+    return comm == MPI_COMM_NULL ? error : ud_raise(comm, error);
 }
 
 static int finish_all(int count, undying_request requests[], bool block, int *flag,
@@ -98,13 +98,15 @@ static int finish_all(int count, undying_request requests[], bool block, int *fl
     if (!*flag)
         ud_tested_in_vain();
     MPI_Comm culprit = MPI_COMM_NULL;
+    int result = MPI_SUCCESS;
     for (int i = 0; *flag && i < count; i++) {
         MPI_Status *status = statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[i];
         int error = complete(&requests[i], status, &culprit);
         if (status != MPI_STATUS_IGNORE)
             status->MPI_ERROR = error;
+        result = error ? MPI_ERR_IN_STATUS : result;
     }
-    return culprit == MPI_COMM_NULL ? MPI_SUCCESS : ud_raise(culprit, MPI_ERR_IN_STATUS);
+    return culprit == MPI_COMM_NULL ? result : ud_raise(culprit, result);
 }
 
 int undying_test(undying_request *request, int *flag, MPI_Status *status)
@@ -144,7 +146,7 @@ int undying_request_free(undying_request *request)
     if ((*request)->comm || (*request)->active)
         error = ud_free(*request);
     else if ((*request)->passed == MPI_REQUEST_NULL ||
-             !(error = PMPI_Request_free(&(*request)->passed)))
+             !(error = UD_OWN_CALL(Request_free)(&(*request)->passed)))
         ud_recycle(*request);
     if (!error)
         *request = UNDYING_REQUEST_NULL;

@@ -118,7 +118,7 @@ static int on_free(MPI_Comm handle, int key, void *value, void *extra)
         return MPI_SUCCESS;
     }
     atomic_store_explicit(&attached->handle,
-                          ud_has_fatal_errors(handle) ? MPI_COMM_NULL : UD_FORGIVING,
+                          ud_has_fatal_errors(handle) ? MPI_COMM_NULL : UD_FREED_NONFATAL,
                           memory_order_relaxed);
     ud_comm_retire(ud_runtime(), &attached->comm);
     return MPI_SUCCESS;

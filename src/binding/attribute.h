@@ -8,12 +8,12 @@
 #pragma GCC visibility push(hidden)
 
 /* Stands for a freed communicator whose errors were not fatal: its requests only return theirs. */
-#define UD_FORGIVING ((MPI_Comm)-1)
+#define UD_FREED_NONFATAL ((MPI_Comm)-1)
 
 /* The value of a communicator's attribute. */
 struct ud_attached {
     struct ud_comm comm;
-    _Atomic(MPI_Comm) handle;        /* MPI_COMM_NULL or UD_FORGIVING once the MPI has freed it */
+    _Atomic(MPI_Comm) handle; /* MPI_COMM_NULL or UD_FREED_NONFATAL once the MPI has freed it */
     struct ud_attached **cache_line; /* where the cache last held it */
     LIST_ENTRY(ud_attached) unused;  /* until it comes into use */
 };

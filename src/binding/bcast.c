@@ -22,7 +22,7 @@ int ud_refuse_bcast(const struct ud_call *call, bool persistent, int error)
         count_refused(comm, call->root, persistent);
         ud_leave();
     }
-    return error == UD_TYPE_REFUSED ? MPI_ERR_TYPE : ud_raise(call->comm, error);
+    return ud_raise_refusal(call->comm, error);
 }
 
 /* Checks the arguments and fills in the transfer. On success the lock is held. */

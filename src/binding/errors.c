@@ -53,7 +53,7 @@ static MPI_Comm handler_owner(MPI_Comm comm)
 
 bool ud_is_fatal(MPI_Comm comm)
 {
-    return comm != UD_FORGIVING && ud_has_fatal_errors(handler_owner(comm));
+    return comm != UD_FREED_NONFATAL && ud_has_fatal_errors(handler_owner(comm));
 }
 
 /* The MPI's own fatal handler would name MPI_Comm_call_errhandler as the call. Under `undying run`
@@ -67,6 +67,6 @@ void ud_call_error_handler(MPI_Comm comm, int error)
             ud_abandon_job();
         }
     }
-    if (comm != UD_FORGIVING)
+    if (comm != UD_FREED_NONFATAL)
         PMPI_Comm_call_errhandler(handler_owner(comm), error);
 }

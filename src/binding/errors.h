@@ -3,6 +3,7 @@
 #define UNDYING_BINDING_ERRORS_H
 
 #include "src/binding/attribute.h"
+#include "src/datatype/layout.h"
 #include "undying.h"
 
 #pragma GCC visibility push(hidden)
@@ -28,6 +29,12 @@ static inline int ud_raise(MPI_Comm comm, int error)
     if (error)
         ud_call_error_handler(comm, error);
     return error;
+}
+
+/* The same for an error in a call's arguments. The MPI has raised UD_TYPE_REFUSED itself. */
+static inline int ud_raise_refusal(MPI_Comm comm, int error)
+{
+    return error == UD_TYPE_REFUSED ? MPI_ERR_TYPE : ud_raise(comm, error);
 }
 
 /* Whether ud_raise would end the job. */

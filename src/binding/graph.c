@@ -32,10 +32,11 @@ static int planned_parent(const struct undying_request *request)
 int undying_request_graph(undying_request request, MPI_Comm *graph, int *degree)
 {
     UD_BEGIN_CALL();
-    MPI_Comm comm = request && request->comm && request->persistent && request->transfer.size
+    bool is_broadcast = request && request->comm && !request->lane;
+    MPI_Comm comm = is_broadcast && request->persistent && request->transfer.size
                         ? ud_handle_of(request->comm)
                         : MPI_COMM_NULL;
-    if (comm == UD_FORGIVING)
+    if (comm == UD_FREED_NONFATAL)
         return MPI_ERR_REQUEST;
     if (comm == MPI_COMM_NULL || !graph || !degree)
         return ud_raise(comm, comm == MPI_COMM_NULL ? MPI_ERR_REQUEST : MPI_ERR_ARG);

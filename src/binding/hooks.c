@@ -39,12 +39,6 @@ static void scatter(const struct ud_transfer *transfer, uint64_t offset, const v
     ud_layout_scatter(transfer->layout, transfer->buffer, offset, from, length);
 }
 
-static void keep_mpi_moving(void)
-{
-    int flag = 0;
-    PMPI_Iprobe((int)ud_runtime()->self, INT16_MAX, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
-}
-
 static void tell_supervisor_of_eviction(void)
 {
     ud_record_advance(ud_library.record, UD_OUSTED);
@@ -73,7 +67,7 @@ void ud_install_hooks(struct ud_hooks *hooks)
     hooks->scatter = scatter;
     hooks->free_comm = ud_free_attached;
     hooks->revoke_unused = ud_revoke_unused;
-    hooks->keep_mpi_moving = keep_mpi_moving;
+    hooks->keep_mpi_moving = ud_poke_mpi;
     hooks->give_up = give_up;
     hooks->evicted = tell_supervisor_of_eviction;
     hooks->died = tell_supervisor_of_death;

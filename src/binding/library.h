@@ -4,6 +4,7 @@
 
 #include <mpi.h>
 
+#include "src/binding/arguments.h"
 #include "src/binding/totals.h"
 #include "src/launch/record.h"
 #include "src/options/options.h"
@@ -14,6 +15,21 @@
 #pragma GCC visibility push(hidden)
 
 enum { UD_CACHED_COMMS = 64 };
+
+typedef int ud_mpi_collective(enum ud_form form, const struct ud_arguments *arguments,
+                              MPI_Info info, MPI_Request *request);
+
+/* Stand-ins for the MPI's calls that the library makes for a program, which a death cannot hang. */
+struct ud_own_calls {
+    int (*pass)(ud_mpi_collective *call, enum ud_form form, const struct ud_arguments *arguments,
+                MPI_Info info, MPI_Request *request);
+    __typeof__(PMPI_Comm_create_group) *Comm_create_group;
+    __typeof__(PMPI_Start) *Start;
+    __typeof__(PMPI_Wait) *Wait;
+    __typeof__(PMPI_Test) *Test;
+    __typeof__(PMPI_Request_free) *Request_free;
+};
+#define UD_OWN_CALL(name) (ud_library.watched ? ud_library.watched->name : PMPI_##name)
 
 struct ud_library {
     struct ud_runtime runtime;
@@ -48,8 +64,7 @@ struct ud_library {
     bool one_caller;   /* MPI_THREAD_MULTIPLE was asked for by the library, not the application */
     bool mpi_has_ulfm; /* the MPI itself survives deaths, and `undying run` is not there */
     void (*on_requests_closed)(void);
-    /* The last step of a shrink: MPI_Comm_create_group, under the stall limit. */
-    int (*watched_create_group)(MPI_Comm comm, MPI_Group members, int tag, MPI_Comm *made);
+    const struct ud_own_calls *watched; /* NULL unless under `undying run` */
 };
 
 extern struct ud_library ud_library;
@@ -73,6 +88,12 @@ static UD_INLINE void ud_enter(void)
 static UD_INLINE void ud_leave(void)
 {
     ud_runtime_leave(ud_runtime());
+}
+
+/* Makes the MPI progress, and nothing else. */
+static inline void ud_poke_mpi(void)
+{
+    PMPI_Iprobe((int)ud_runtime()->self, INT16_MAX, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
 }
 
 /* The program has listed, acknowledged, agreed or shrunk, and so has dealt with the deaths that

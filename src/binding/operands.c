@@ -26,8 +26,9 @@ static struct reach reach_of(MPI_Datatype type, MPI_Aint count)
     return (struct reach){start, (end - start + ALIGNMENT - 1) & -ALIGNMENT};
 }
 
-UD_NOINLINE bool ud_do_chore(const struct ud_arguments *arguments, const struct ud_task *task,
-                 struct ud_receipt *receipt, void **room)
+UD_NOINLINE bool ud_apply_user_operator(const struct ud_arguments *arguments,
+                                        const struct ud_task *task, struct ud_receipt *receipt,
+                                        void **room)
 {
     struct ud_chore chore = ud_chore_of(receipt);
     MPI_Datatype type = arguments->send.type;

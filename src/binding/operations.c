@@ -32,23 +32,18 @@ static UD_INLINE bool goes_on(const struct ud_comm *comm)
                               : ud_library.settings.on_death == UD_ON_DEATH_CONTINUE;
 }
 
-static int raise_refusal(MPI_Comm handle, int error)
-{
-    return error == UD_TYPE_REFUSED ? MPI_ERR_TYPE : ud_raise(handle, error);
-}
-
 /* The other ranks count this call, whatever is wrong with it here. Lets go of the lock. */
 static UD_RARE int refuse(const struct ud_arguments *arguments, struct ud_lane *lane, int error)
 {
     if (lane)
         ud_lane_refuse(lane, arguments->operation);
     ud_leave();
-    return raise_refusal(arguments->comm, error);
+    return ud_raise_refusal(arguments->comm, error);
 }
 
 /* On success the lock is held. */
 static UD_INLINE int enter(const struct ud_arguments *arguments, struct ud_comm *comm, bool mode,
-                        bool blocks, struct ud_task *task, struct ud_lane **lane)
+                           bool blocks, struct ud_task *task, struct ud_lane **lane)
 {
     int error = ud_make_task(arguments, comm->group, mode, blocks, task);
     if (error == UD_PASS)
@@ -77,7 +72,7 @@ static UD_INLINE int operate(const struct ud_arguments *arguments, bool is_appli
     void *room = NULL;
     ud_lane_start(lane, &task, &receipt);
     while (!ud_receipt_wait(runtime, &receipt))
-        if (!ud_do_chore(arguments, &task, &receipt, &room))
+        if (!ud_apply_user_operator(arguments, &task, &receipt, &room))
             ud_end_early(&receipt, UD_NO_MEMORY);
     runtime->collectives.served += is_applications;
     if (is_applications && !receipt.fault)
@@ -102,7 +97,7 @@ UD_NOINLINE int ud_meet(MPI_Comm handle)
 
 /* Takes the task over. NULL if out of memory. */
 static UD_INLINE struct undying_request *request_for(struct ud_comm *comm, struct ud_lane *lane,
-                                                  struct ud_task *task, bool persistent)
+                                                     struct ud_task *task, bool persistent)
 {
     struct undying_request *request = ud_new_request();
     if (!request) {
@@ -163,8 +158,30 @@ static void leave_refused(struct ud_lane *lane)
         ud_lane_fail(lane, UD_TRUNCATED);
 }
 
+static bool is_in_step(void *pacing_lane)
+{
+    const struct ud_lane *lane = pacing_lane;
+    return lane->next - lane->finished <= 1;
+}
+
+/* A freed request's lane stays until all ranks have freed it. So a rank that frees requests must
+ * not make them ever further ahead of the others: every so often it starts a barrier, and waits for
+ * the one before. Lets go of the lock. */
+static void keep_pace(struct ud_comm *comm)
+{
+    enum { INITS_A_BARRIER = 256 };
+    struct ud_lane *lane =
+        comm->lane_count % INITS_A_BARRIER ? NULL : ud_lane_of(ud_runtime(), comm, UD_PACING_LANE);
+    if (lane)
+        ud_lane_add_barrier(lane);
+    bool waits = lane && comm->has_freed_lane;
+    ud_leave();
+    if (waits)
+        ud_poll_until(ud_runtime(), is_in_step, lane);
+}
+
 UD_NOINLINE int ud_operate_init(const struct ud_arguments *arguments, MPI_Info info,
-                         struct undying_request **made)
+                                struct undying_request **made)
 {
     struct ud_runtime *runtime = ud_runtime();
     struct ud_comm *comm = comm_to_serve(arguments->comm);
@@ -189,6 +206,6 @@ UD_NOINLINE int ud_operate_init(const struct ud_arguments *arguments, MPI_Info i
         ud_release_task(&task);
         leave_refused(lane);
     }
-    ud_leave();
-    return raise_refusal(arguments->comm, error);
+    keep_pace(comm);
+    return ud_raise_refusal(arguments->comm, error);
 }

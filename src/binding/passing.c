@@ -30,8 +30,8 @@ enum { HAS_PERSISTENT = false };
 #define RECEIVE (void *)a->receive.buffer, (mpi_count)a->receive.count, a->receive.type
 #define ALL(side) (void *)a->side.buffer, a->counts, a->displacements, a->side.type
 
-static int call(enum ud_form form, const struct ud_arguments *a, MPI_Info info,
-                MPI_Request *request)
+static int call_mpi(enum ud_form form, const struct ud_arguments *a, MPI_Info info,
+                    MPI_Request *request)
 {
     switch (a->operation) {
     case UD_BCAST:
@@ -52,6 +52,13 @@ static int call(enum ud_form form, const struct ud_arguments *a, MPI_Info info,
         return a->uneven ? CALL(Scatterv, Iscatterv, ALL(send), RECEIVE, a->root)
                          : CALL(Scatter, Iscatter, SEND, RECEIVE, a->root);
     }
+}
+
+static int call(enum ud_form form, const struct ud_arguments *arguments, MPI_Info info,
+                MPI_Request *request)
+{
+    return ud_library.watched ? ud_library.watched->pass(call_mpi, form, arguments, info, request)
+                              : call_mpi(form, arguments, info, request);
 }
 
 /* How many entries of the arrays count on this rank. */
@@ -124,5 +131,5 @@ int ud_pass_to_mpi(enum ud_form form, const struct ud_arguments *arguments, MPI_
 int ud_start_passed(undying_request request)
 {
     return request->kept ? call(UD_NONBLOCKING, request->kept, MPI_INFO_NULL, &request->passed)
-                         : PMPI_Start(&request->passed);
+                         : UD_OWN_CALL(Start)(&request->passed);
 }

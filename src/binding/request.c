@@ -163,6 +163,8 @@ void ud_leave_operating(struct undying_request *request)
     request->error = MPI_SUCCESS;
     if (request->receipt.done && !request->conclude && !ud_has_unsent(ud_runtime()))
         settle_operation(request);
+    else
+        ud_thread_note_arithmetic(&ud_runtime()->thread);
     ud_leave();
     if (request->task.size >= WORTH_WAKING && !request->settled)
         ud_thread_wake(&ud_runtime()->thread);
@@ -208,10 +210,12 @@ int ud_free(struct undying_request *request)
     if (request->active)
         return ud_raise(handle_of(request), MPI_ERR_REQUEST);
     ud_enter();
-    if (request->lane)
+    if (request->lane) {
+        request->comm->has_freed_lane = true;
         ud_lane_close(request->lane);
-    else if (request->channel)
+    } else if (request->channel) {
         ud_stream_close(&request->channel->stream);
+    }
     ud_release_request(request);
     ud_leave();
     return MPI_SUCCESS;

@@ -42,29 +42,26 @@ static int agree_on_survivors(struct ud_comm *state, int *ranks, uint32_t *count
 }
 
 /* Unlike the other constructors, MPI_Comm_create_group leaves the dead ranks out of its talk. */
-static int create(MPI_Comm comm, const int *ranks, int count, MPI_Comm *survivors)
+static int create(MPI_Comm comm, uint64_t id, const int *ranks, int count, MPI_Comm *survivors)
 {
-    enum { TAG = 0x756e };
+    int tag = (int)(id % INT16_MAX); /* other threads may be shrinking other communicators */
     MPI_Group all = MPI_GROUP_NULL;
     MPI_Group live = MPI_GROUP_NULL;
     PMPI_Comm_group(comm, &all);
     PMPI_Group_incl(all, count, ranks, &live);
-    int error = ud_library.watched_create_group
-                    ? ud_library.watched_create_group(comm, live, TAG, survivors)
-                    : PMPI_Comm_create_group(comm, live, TAG, survivors);
+    int error = UD_OWN_CALL(Comm_create_group)(comm, live, tag, survivors);
     PMPI_Group_free(&all);
     PMPI_Group_free(&live);
     return error;
 }
 
-/* The id comes from the parent's, so that no further message through the MPI is needed. */
-static int inherit(MPI_Comm comm, struct ud_comm *state, uint32_t number, MPI_Comm survivors)
+static int inherit(MPI_Comm comm, struct ud_comm *state, uint64_t id, MPI_Comm survivors)
 {
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
     PMPI_Comm_get_errhandler(comm, &handler);
     PMPI_Comm_set_errhandler(survivors, handler);
     PMPI_Errhandler_free(&handler);
-    struct ud_comm *heir = ud_comm_adopt_as(survivors, ud_mix(ud_mix(~state->id) + number));
+    struct ud_comm *heir = ud_comm_adopt_as(survivors, id);
     if (!heir)
         return ud_raise(comm, MPI_ERR_NO_MEM);
     heir->has_own_mode = state->has_own_mode;
@@ -77,15 +74,16 @@ int ud_shrink(MPI_Comm comm, struct ud_comm *state, MPI_Comm *survivors)
     *survivors = MPI_COMM_NULL;
     int *ranks = malloc(state->group->size * sizeof *ranks);
     uint32_t count = 0;
-    uint32_t number = state->shrinks++;
+    /* The id comes from the parent's, so that no further message through the MPI is needed. */
+    uint64_t id = ud_mix(ud_mix(~state->id) + state->shrinks++);
     int error =
         ud_runtime()->deaths.plays_dead ? MPI_SUCCESS : agree_on_survivors(state, ranks, &count);
     ud_note_recovery();
     ud_leave();
     if (error || !count)
         ud_raise(comm, error);
-    else if (!(error = create(comm, ranks, (int)count, survivors)))
-        error = inherit(comm, state, number, *survivors);
+    else if (!(error = create(comm, id, ranks, (int)count, survivors)))
+        error = inherit(comm, state, id, *survivors);
     free(ranks);
     return error;
 }

@@ -20,8 +20,8 @@ void ud_release_task(struct ud_task *task);
 
 /* operands.c. Wants the lock, and lets go of it while the user's operator runs. `room` is NULL at
  * first, and is the caller's to free at the end. False if out of memory. */
-bool ud_do_chore(const struct ud_arguments *arguments, const struct ud_task *task,
-                 struct ud_receipt *receipt, void **room);
+bool ud_apply_user_operator(const struct ud_arguments *arguments, const struct ud_task *task,
+                            struct ud_receipt *receipt, void **room);
 
 #pragma GCC visibility pop
 

@@ -1,7 +1,5 @@
 /* The bytes that a step names: a share of a reduction's slice, or one slice of several ranks'
  * parts. A message holds them packed, one part after the other. */
-#include <string.h>
-
 #include "src/collective/op.h"
 
 /* Packed bytes, from `offset` on. */
@@ -50,8 +48,7 @@ uint32_t ud_step_length(const struct ud_op *op, const struct ud_step *step, uint
 
 static struct ud_buffer slot_in(const struct ud_op *op, struct ud_buffer buffer, uint32_t rank)
 {
-    int64_t offset = op->task.slots ? op->task.slots[rank].offset : rank * op->task.stride;
-    buffer.start = (char *)((uintptr_t)buffer.start + (uintptr_t)offset); /* it may be MPI_BOTTOM */
+    buffer.start = ud_slot_address(op, buffer.start, rank);
     return buffer;
 }
 
@@ -88,15 +85,13 @@ static inline void pack(const struct ud_op *op, struct place from, void *to, siz
 
 static inline void unpack(const struct ud_op *op, struct place to, const void *from, size_t length)
 {
-    const struct ud_collective *collective = ud_collective_of(op);
+    struct ud_collective *collective = ud_collective_of(op);
     if (!length || collective->weightless)
         return;
     if (to.buffer.layout)
         collective->host->unpack(to.buffer.layout, to.buffer.start, to.offset, from, length);
-    else if (length == sizeof(uint64_t))
-        memcpy(to.buffer.start + to.offset, from, sizeof(uint64_t));
     else
-        memcpy(to.buffer.start + to.offset, from, length);
+        ud_copy_bytes(collective, to.buffer.start + to.offset, from, length);
 }
 
 char *ud_address_in(const struct ud_op *op, uint8_t area, const struct ud_step *step,

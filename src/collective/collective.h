@@ -147,8 +147,8 @@ struct ud_collective {
     bool finalizing;   /* the caller's to set: it starts no more operations but partings */
 
     struct ud_map lanes;
-    struct ud_ops running, losers; /* the latter have lost a message, and wait to ask for it */
-    uint32_t asking;               /* operations that have asked for a lost message */
+    struct ud_ops running, with_losses; /* the latter have lost a message, and wait to ask for it */
+    uint32_t asking;                    /* operations that have asked for a lost message */
     struct ud_map early;
     TAILQ_HEAD(, ud_early) early_in_turn;
     size_t early_bytes;
@@ -190,6 +190,9 @@ void ud_lane_open(struct ud_lane *lane, struct ud_collective *collective, struct
 bool ud_lane_prepare(struct ud_lane *lane, const struct ud_task *task);
 
 void ud_lane_start(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt);
+
+/* Starts a barrier that has no receipt. It goes on without the dead. */
+void ud_lane_add_barrier(struct ud_lane *lane);
 
 /* Uses up the number of an operation that this rank cannot start. The others' ends with an error.
  */

@@ -10,7 +10,7 @@ void ud_collective_open(struct ud_collective *collective)
 {
     collective->pool.grows = true;
     TAILQ_INIT(&collective->running);
-    TAILQ_INIT(&collective->losers);
+    TAILQ_INIT(&collective->with_losses);
     TAILQ_INIT(&collective->early_in_turn);
     TAILQ_INIT(&collective->shelf.chunks);
 }
@@ -88,7 +88,7 @@ void ud_collective_receive(struct ud_collective *collective, const struct ud_fra
     else if (header->kind == UD_PART &&
              (!lane || (!lane->fault && (int32_t)(header->number - lane->next) >= 0)))
         ud_keep_early(collective, frame);
-    if (!TAILQ_EMPTY(&collective->losers))
+    if (!TAILQ_EMPTY(&collective->with_losses))
         ud_ask_for_losses(collective);
 }
 
@@ -141,7 +141,7 @@ ud_time ud_collective_tick(struct ud_collective *collective, ud_time now)
             earliest = now;
             break;
         }
-        if (op->due && now >= op->due && !op->is_loser) {
+        if (op->due && now >= op->due && !op->has_lost_message) {
             retry(op);
             asked++;
         }
@@ -156,7 +156,8 @@ ud_time ud_collective_tick(struct ud_collective *collective, ud_time now)
 
 static uint32_t awaited_by(const struct ud_op *op)
 {
-    if (!ud_is_running(op) || (op->phase == UD_MOVING && op->complete == op->begun))
+    if (!ud_is_running(op) || op->complete == ud_slices_begun(op) ||
+        ud_is_through(op, op->complete))
         return UD_NOBODY;
     return op->cursors[op->complete % UD_DEPTH].step->peer;
 }

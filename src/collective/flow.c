@@ -34,11 +34,6 @@ void ud_begin_phase(struct ud_op *op, enum ud_op_phase phase)
         op->cursors[0].step = op->barrier->steps;
 }
 
-static uint32_t slices_begun(const struct ud_op *op)
-{
-    return op->phase == UD_MOVING ? op->begun : 1;
-}
-
 static bool have_readers_taken(const struct ud_op *op, uint32_t slices)
 {
     for (uint32_t i = 0; op->taken && i < op->script->reader_count; i++)
@@ -59,12 +54,6 @@ static void confirm(const struct ud_op *op)
             ud_post_signal(ud_collective_of(op), writer->process,
                            ud_op_header(op, UD_TAKEN, op->complete, 0));
     }
-}
-
-static inline bool is_through(const struct ud_op *op, uint32_t slice)
-{
-    const struct ud_script *script = ud_script_of(op);
-    return op->cursors[slice % UD_DEPTH].step == script->steps + script->step_count;
 }
 
 static inline bool may_begin_slice(const struct ud_op *op)
@@ -88,14 +77,14 @@ static inline int begin_slice(struct ud_op *op)
 
 static inline bool is_paused(const struct ud_op *op)
 {
-    return op->operand || op->spoilt || op->is_held;
+    return op->operand || op->has_added_torn_bytes || op->is_held;
 }
 
 /* Counts the slices that are through, and begins new ones. UD_OK once the data has been moved. */
 static inline int move_on(struct ud_op *op)
 {
     for (uint32_t budget = 2 * UD_DEPTH;; budget--) {
-        while (op->complete < op->begun && is_through(op, op->complete)) {
+        while (op->complete < op->begun && ud_is_through(op, op->complete)) {
             op->complete++;
             if (op->slices > UD_DEPTH || ud_is_direct(op->course.pattern))
                 confirm(op);
@@ -119,7 +108,7 @@ static inline int proceed(struct ud_op *op)
 {
     const struct ud_roster *roster = op->lane->team->roster;
     if (op->phase == UD_OPENING) {
-        if (!is_through(op, 0))
+        if (!ud_is_through(op, 0))
             return UD_GOING;
         if (!op->task.goes_on)
             return UD_PART_DEAD;
@@ -138,13 +127,13 @@ static inline int proceed(struct ud_op *op)
         ud_begin_phase(op, UD_CLOSING);
         return ud_run_slice(op, 0);
     }
-    return is_through(op, 0) ? UD_OK : UD_GOING;
+    return ud_is_through(op, 0) ? UD_OK : UD_GOING;
 }
 
 int ud_advance(struct ud_op *op)
 {
     op->has_more = false;
-    for (uint32_t slice = op->complete; slice < slices_begun(op) && !is_paused(op); slice++) {
+    for (uint32_t slice = op->complete; slice < ud_slices_begun(op) && !is_paused(op); slice++) {
         int state = ud_run_slice(op, slice);
         if (state != UD_OK && state != UD_GOING)
             return state;
@@ -157,7 +146,7 @@ uint32_t ud_slice_awaiting(const struct ud_op *op, const struct ud_header *heade
     uint32_t slice = op->phase == UD_MOVING ? header->slice : 0;
     if (!ud_is_running(op) || header->view != op->view || is_paused(op) ||
         header->slice != ud_slice_name(op, slice) || slice < op->complete ||
-        slice >= slices_begun(op) || is_through(op, slice))
+        slice >= ud_slices_begun(op) || ud_is_through(op, slice))
         return UD_NOBODY;
     const struct ud_step *step = op->cursors[slice % UD_DEPTH].step;
     return step->action >= UD_TAKE && step->peer == header->sender && step->tag == header->step

@@ -15,6 +15,10 @@ enum { CHECKPOINT_WEIGHT = (CHECKPOINT_EVERY - 1) * ROOTED_WEIGHT };
  * it keeps for a slow peer. */
 enum { MOST_LEAD = 24 };
 
+/* After a death, operations can fail at once, with nothing to hold a rank back. One that gets this
+ * far ahead gives the lane up, so as not to keep them all. */
+enum { MOST_FAILED_AHEAD = 4096 };
+
 void ud_lane_open(struct ud_lane *lane, struct ud_collective *collective, struct ud_team *team,
                   struct ud_key key)
 {
@@ -66,9 +70,8 @@ static struct ud_op *add_op(struct ud_lane *lane, const struct ud_task *task)
 static UD_NOINLINE struct ud_op *add_barrier(struct ud_lane *lane, enum ud_parting parting)
 {
     return add_op(
-        lane,
-        &(struct ud_task){
-            .operation = UD_BARRIER, .goes_on = true, .parting = parting, .root = UD_NOBODY});
+        lane, &(struct ud_task){
+                  .operation = UD_BARRIER, .goes_on = true, .parting = parting, .root = UD_NOBODY});
 }
 
 /* Ranks whose calls differ must still give the next call the same number. So a number that is kept
@@ -246,20 +249,25 @@ UD_INLINE void ud_tidy_lane(struct ud_lane *lane, const struct ud_task *task, st
         fail(lane, UD_NO_MEMORY);
     if (!lane->fault && (ended || lane->next != next))
         ud_update_lane(lane, ended);
-    if (!TAILQ_EMPTY(&lane->collective->losers))
+    if (!TAILQ_EMPTY(&lane->collective->with_losses))
         ud_ask_for_losses(lane->collective);
 }
 
 /* Without a record of the operation this rank could not keep its place among the others, so the
- * lane fails if there is no memory for one. `refused` is the fault of an operation that is not to
- * run, or UD_GOING. */
+ * lane fails if there is no memory for one. */
+static void fail_to_start(struct ud_lane *lane, struct ud_receipt *receipt)
+{
+    fail(lane, UD_NO_MEMORY);
+    *receipt = (struct ud_receipt){.done = true, .fault = lane->fault};
+}
+
+/* `refused` is the fault of an operation that is not to run, or UD_GOING. */
 static void start(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt,
                   int refused)
 {
     struct ud_op *op = lane->fault ? NULL : add_op(lane, task);
     if (!op) {
-        fail(lane, UD_NO_MEMORY);
-        *receipt = (struct ud_receipt){true, lane->fault, 0, NULL, 0};
+        fail_to_start(lane, receipt);
         return;
     }
     ud_attach_receipt(op, receipt);
@@ -267,6 +275,8 @@ static void start(struct ud_lane *lane, const struct ud_task *task, struct ud_re
     if (state == UD_OK || state == UD_GOING)
         ud_learn_recipe(op);
     ud_tidy_lane(lane, task, ud_conclude(op, state) ? op : NULL);
+    if (state == UD_PART_DEAD && !lane->pending && lane->next - lane->stable > MOST_FAILED_AHEAD)
+        fail(lane, UD_PART_DEAD);
 }
 
 static void start_pair(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt)
@@ -274,8 +284,7 @@ static void start_pair(struct ud_lane *lane, const struct ud_task *task, struct 
     struct ud_task halves[2];
     struct ud_pair *pair = ud_new_pair(lane, task, halves);
     if (!pair) {
-        fail(lane, UD_NO_MEMORY);
-        *receipt = (struct ud_receipt){true, lane->fault, 0, NULL, 0};
+        fail_to_start(lane, receipt);
         return;
     }
     for (int i = 0; i < 2; i++)
@@ -285,7 +294,8 @@ static void start_pair(struct ud_lane *lane, const struct ud_task *task, struct 
     ud_update_lane(lane, NULL);
 }
 
-UD_NOINLINE void ud_start_afresh(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt)
+UD_NOINLINE void ud_start_afresh(struct ud_lane *lane, const struct ud_task *task,
+                                 struct ud_receipt *receipt)
 {
     if (ud_is_paired(lane, task))
         start_pair(lane, task, receipt);
@@ -298,6 +308,14 @@ void ud_lane_refuse(struct ud_lane *lane, enum ud_operation operation)
     struct ud_receipt receipt;
     start(lane, &(struct ud_task){.operation = operation, .root = UD_NOBODY}, &receipt,
           UD_TRUNCATED);
+}
+
+void ud_lane_add_barrier(struct ud_lane *lane)
+{
+    stabilize(lane, lane->settled);
+    if (!lane->fault && !add_barrier(lane, UD_NOT_PARTING))
+        fail(lane, UD_NO_MEMORY);
+    ud_update_lane(lane, NULL);
 }
 
 void ud_lane_close(struct ud_lane *lane)

@@ -89,17 +89,18 @@ struct ud_op {
 
     /* The run in one view. In the barriers, there is one slice. */
     uint8_t phase;
-    bool is_plain;  /* it waits for a message, and plain.c can go on from there */
-    uint8_t reruns; /* counted no further than it takes to hold one back */
-    bool is_held;   /* a rerun that waits for a pause in the news of deaths */
-    bool spoilt;   /* a peer has withdrawn bytes that were already added; only a death can follow */
-    bool has_more; /* it has stopped with work left, to let other things run */
+    bool is_plain;             /* it waits for a message, and plain.c can go on from there */
+    uint8_t reruns;            /* counted no further than it takes to hold one back */
+    bool is_held;              /* a rerun that waits for a pause in the news of deaths */
+    bool has_added_torn_bytes; /* a peer has withdrawn bytes that were already added; only a death
+                                  can follow */
+    bool has_more;             /* it has stopped with work left, to let other things run */
     uint32_t view;
     struct ud_script *script, *barrier;
     uint32_t begun, complete; /* slices */
     uint32_t *taken;          /* by reader; NULL if no slice has to wait for one */
     char *work;
-    struct ud_message *lasting; /* messages that no UD_TAKEN releases */
+    struct ud_message *kept_until_stable; /* messages that no UD_TAKEN releases */
 
     char *saved; /* a copy of the input, for a rerun */
     uint32_t saved_slices;
@@ -107,8 +108,8 @@ struct ud_op {
     char *operand; /* of a pending chore */
     uint32_t chore_slice, chores;
 
-    TAILQ_ENTRY(ud_op) in_running, in_losers;
-    bool is_loser, is_asking;
+    TAILQ_ENTRY(ud_op) in_running, in_with_losses;
+    bool has_lost_message, is_asking;
     uint8_t retries; /* since the last progress */
     ud_time due;     /* 0: there was progress, so the next tick sets it anew */
 
@@ -138,6 +139,24 @@ static inline bool ud_is_running(const struct ud_op *op)
 static inline const struct ud_script *ud_script_of(const struct ud_op *op)
 {
     return op->phase == UD_MOVING ? op->script : op->barrier;
+}
+
+static inline bool ud_is_through(const struct ud_op *op, uint32_t slice)
+{
+    const struct ud_script *script = ud_script_of(op);
+    return op->cursors[slice % UD_DEPTH].step == script->steps + script->step_count;
+}
+
+static inline uint32_t ud_slices_begun(const struct ud_op *op)
+{
+    return op->phase == UD_MOVING ? op->begun : 1;
+}
+
+/* Where a rank's part begins in the buffer that holds everybody's, which may be MPI_BOTTOM. */
+static inline char *ud_slot_address(const struct ud_op *op, const char *start, uint32_t rank)
+{
+    int64_t offset = op->task.slots ? op->task.slots[rank].offset : rank * op->task.stride;
+    return (char *)((uintptr_t)start + (uintptr_t)offset);
 }
 
 /* How the header names a slice of the current phase. */
@@ -207,7 +226,7 @@ static inline bool ud_take_room_for_result(struct ud_op *op)
 }
 
 static UD_INLINE void ud_copy_bytes(struct ud_collective *collective, void *to, const void *from,
-                                 size_t length)
+                                    size_t length)
 {
     if (length == sizeof(uint64_t)) /* the commonest size is not worth a call */
         memcpy(to, from, sizeof(uint64_t));
@@ -291,7 +310,7 @@ static inline struct ud_header ud_op_header(const struct ud_op *op, enum ud_kind
 void ud_post_signal(struct ud_collective *collective, uint32_t to, struct ud_header header);
 /* These two are NULL if out of memory. The second chooses where the bytes are best kept. */
 static UD_INLINE struct ud_message *ud_message_in(struct ud_pool *pool, uint32_t to,
-                                                      uint32_t length)
+                                                  uint32_t length)
 {
     struct ud_message *message = ud_pool_take(pool, sizeof *message + length);
     if (message)
@@ -402,7 +421,8 @@ static inline void ud_count_finished(struct ud_lane *lane, const struct ud_op *o
 }
 /* For a task that has no recipe. */
 void ud_start_afresh(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt);
-/* The end of every start, while its first messages are on their way. `ended` is as below. */
+/* Call after each start, while its first messages are on their way. Frees the stable operations,
+ * and adds a checkpoint if one is due. `ended` is as below. */
 void ud_tidy_lane(struct ud_lane *lane, const struct ud_task *task, struct ud_op *ended);
 void ud_deliver_if_due(struct ud_op *op);
 /* `ended` is an operation that has just ended, or NULL. */

@@ -70,8 +70,8 @@ static UD_NOINLINE void stop(struct ud_op *op)
     struct ud_collective *collective = ud_collective_of(op);
     if (ud_is_running(op))
         TAILQ_REMOVE(&collective->running, op, in_running);
-    if (op->is_loser)
-        TAILQ_REMOVE(&collective->losers, op, in_losers);
+    if (op->has_lost_message)
+        TAILQ_REMOVE(&collective->with_losses, op, in_with_losses);
     ud_note_op_progress(op);
     if (op->operand || op->work || op->taken) {
         ud_pool_give(&collective->pool, op->operand);
@@ -80,7 +80,8 @@ static UD_NOINLINE void stop(struct ud_op *op)
         op->operand = op->work = NULL;
         op->taken = NULL;
     }
-    op->is_plain = op->is_loser = op->spoilt = op->has_more = op->is_held = false;
+    op->is_plain = op->has_lost_message = op->has_added_torn_bytes = op->has_more = op->is_held =
+        false;
     op->phase = UD_RESTING;
 }
 
@@ -92,7 +93,7 @@ static UD_INLINE void forget_run(struct ud_op *op)
         ud_release_messages(ud_collective_of(op), &op->cursors->sent);
     else
         ud_release_slices(op);
-    ud_release_messages(ud_collective_of(op), &op->lasting);
+    ud_release_messages(ud_collective_of(op), &op->kept_until_stable);
     ud_release_script(op->script);
     ud_release_script(op->barrier);
     op->script = op->barrier = NULL;

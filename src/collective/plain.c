@@ -13,9 +13,7 @@ static UD_INLINE char *address_of(const struct ud_op *op, const struct ud_step *
                                       : op->work;
     if (step->range.shares || (area == UD_INPUT) != (op->task.operation == UD_SCATTER))
         return start;
-    uint32_t rank = ud_rank_of_part(op, step->range.first);
-    int64_t offset = op->task.slots ? op->task.slots[rank].offset : rank * op->task.stride;
-    return (char *)((uintptr_t)start + (uintptr_t)offset);
+    return ud_slot_address(op, start, ud_rank_of_part(op, step->range.first));
 }
 
 static UD_INLINE uint32_t length_of(const struct ud_op *op, const struct ud_step *step)
@@ -33,7 +31,8 @@ static UD_INLINE uint8_t end_flag(const struct ud_op *op)
 static UD_INLINE bool send(struct ud_op *op, const struct ud_step *step)
 {
     struct ud_collective *collective = ud_collective_of(op);
-    struct ud_message **list = ud_is_direct(op->course.pattern) ? &op->lasting : &op->cursors->sent;
+    struct ud_message **list =
+        ud_is_direct(op->course.pattern) ? &op->kept_until_stable : &op->cursors->sent;
     uint32_t length = length_of(op, step);
     if (step->from == UD_LAST_SENT) {
         (*list)->to = UD_NOBODY;
@@ -64,16 +63,15 @@ static UD_INLINE bool send(struct ud_op *op, const struct ud_step *step)
 }
 
 static UD_INLINE void add(const struct ud_op *op, const struct ud_step *step, char *sum,
-                       const char *own, const void *message)
+                          const char *own, const void *message)
 {
     bool is_after = step->action == UD_ADD_AFTER;
     op->task.combine(sum, is_after ? own : message, is_after ? message : own, op->task.size);
 }
 
 /* Adding in place cannot be undone, so the bytes are copied and checked first. */
-static UD_NOINLINE bool add_in_place(const struct ud_op *op,
-                                                   const struct ud_step *step, char *sum,
-                                                   const struct ud_payload *payload)
+static UD_NOINLINE bool add_in_place(const struct ud_op *op, const struct ud_step *step, char *sum,
+                                     const struct ud_payload *payload)
 {
     _Alignas(64) char stage[2048];
     if (op->task.size > sizeof stage)
@@ -86,7 +84,7 @@ static UD_NOINLINE bool add_in_place(const struct ud_op *op,
 }
 
 static UD_INLINE bool apply(const struct ud_op *op, const struct ud_step *step,
-                         const struct ud_payload *payload, size_t length)
+                            const struct ud_payload *payload, size_t length)
 {
     char *to = address_of(op, step, step->to);
     if (step->action == UD_TAKE) {
@@ -101,7 +99,8 @@ static UD_INLINE bool apply(const struct ud_op *op, const struct ud_step *step,
 }
 
 /* False if the frame needs steps.c, in which case nothing has happened that it could not redo. */
-static UD_INLINE bool take(struct ud_op *op, const struct ud_step *step, const struct ud_frame *frame)
+static UD_INLINE bool take(struct ud_op *op, const struct ud_step *step,
+                           const struct ud_frame *frame)
 {
     const struct ud_header *header = &frame->header;
     size_t length = length_of(op, step);
@@ -127,15 +126,10 @@ static UD_NOINLINE int take_if_here(struct ud_op *op)
     return state;
 }
 
-static UD_INLINE bool is_through(const struct ud_op *op)
-{
-    return op->cursors->step == op->script->steps + op->script->step_count;
-}
-
 static UD_INLINE int run(struct ud_op *op)
 {
     struct ud_cursor *cursor = op->cursors;
-    while (!is_through(op)) {
+    while (!ud_is_through(op, 0)) {
         const struct ud_step *step = cursor->step;
         if (step->action >= UD_TAKE && step->peer != UD_NOBODY) {
             int state = ud_collective_of(op)->early.count ? take_if_here(op) : UD_GOING;
@@ -199,7 +193,8 @@ static UD_NOINLINE bool take_room(struct ud_op *op, const struct ud_recipe *reci
     if (!ud_take_room_for_result(op) ||
         (op->script->work_count && !(op->work = ud_pool_take(&collective->pool, task->size))))
         return false;
-    if (recipe->may_save && (recipe->saves || task->input.start == task->output.start)) {
+    if (recipe->saves_input_in_place &&
+        (recipe->always_saves_input || task->input.start == task->output.start)) {
         if (!(op->saved = ud_pool_take(&collective->pool, task->size)))
             return false;
         ud_copy_bytes(collective, op->saved, task->input.start, task->size);
@@ -241,9 +236,9 @@ UD_INLINE bool ud_take_plain_part(struct ud_op *op, const struct ud_frame *frame
         header->step != step->tag || header->view != op->view || header->slice ||
         !take(op, step, frame))
         return false;
-    if (conclude(op, is_through(op) ? UD_OK : run_on(op)))
+    if (conclude(op, ud_is_through(op, 0) ? UD_OK : run_on(op)))
         ud_update_lane(op->lane, op);
-    if (!TAILQ_EMPTY(&collective->losers))
+    if (!TAILQ_EMPTY(&collective->with_losses))
         ud_ask_for_losses(collective);
     return true;
 }

@@ -63,7 +63,8 @@ UD_NOINLINE struct ud_message *ud_new_message(struct ud_op *op, uint32_t to, uin
     return message;
 }
 
-UD_NOINLINE void ud_post_message(const struct ud_op *op, uint32_t to, const struct ud_message *message)
+UD_NOINLINE void ud_post_message(const struct ud_op *op, uint32_t to,
+                                 const struct ud_message *message)
 {
     struct ud_frame frame = {ud_op_header(op, UD_PART, message->slice, message->tag),
                              message->chunk ? ud_chunk_payload(message->chunk)
@@ -108,7 +109,7 @@ void ud_post_want(const struct ud_op *op, uint32_t slice)
 
 uint32_t ud_first_loss(const struct ud_op *op)
 {
-    for (uint32_t slice = op->complete; slice < (op->phase == UD_MOVING ? op->begun : 1); slice++)
+    for (uint32_t slice = op->complete; slice < ud_slices_begun(op); slice++)
         if (op->cursors[slice % UD_DEPTH].lost)
             return slice;
     return UD_NOBODY;
@@ -120,9 +121,9 @@ void ud_note_loss(struct ud_op *op, uint32_t slice, bool is_lost)
     uint32_t first = ud_first_loss(op);
     if (first == UD_NOBODY || first < slice)
         return;
-    if (!op->is_loser)
-        TAILQ_INSERT_TAIL(&ud_collective_of(op)->losers, op, in_losers);
-    op->is_loser = true;
+    if (!op->has_lost_message)
+        TAILQ_INSERT_TAIL(&ud_collective_of(op)->with_losses, op, in_with_losses);
+    op->has_lost_message = true;
     op->is_plain = false;
 }
 

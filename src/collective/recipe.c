@@ -40,24 +40,24 @@ void ud_learn_recipe(const struct ud_op *op)
     else if (!(*place = ud_pool_take(&collective->pool, sizeof **place)))
         return;
     op->script->users++;
-    bool may_save = task->goes_on && task->size && reduces;
-    bool saves = op->saved && task->input.start != task->output.start;
-    **place = (struct ud_recipe){
-        .call = ud_call_of(task),
-        .largest = largest,
-        .saves = saves,
-        .may_save = may_save,
-        .needs_room = may_save || op->script->work_count || ud_keeps_result(op),
-        .op = {.task = *task,
-               .lane = op->lane,
-               .course = op->course,
-               .slices = 1,
-               .signature = op->signature,
-               .result_size = op->result_size,
-               .phase = UD_MOVING,
-               .is_plain = true,
-               .view = op->view,
-               .script = op->script,
-               .begun = 1,
-               .cursors[0].step = op->script->steps}};
+    bool saves_input_in_place = task->goes_on && task->size && reduces;
+    bool always_saves_input = op->saved && task->input.start != task->output.start;
+    **place = (struct ud_recipe){.call = ud_call_of(task),
+                                 .largest = largest,
+                                 .always_saves_input = always_saves_input,
+                                 .saves_input_in_place = saves_input_in_place,
+                                 .needs_room = saves_input_in_place || op->script->work_count ||
+                                               ud_keeps_result(op),
+                                 .op = {.task = *task,
+                                        .lane = op->lane,
+                                        .course = op->course,
+                                        .slices = 1,
+                                        .signature = op->signature,
+                                        .result_size = op->result_size,
+                                        .phase = UD_MOVING,
+                                        .is_plain = true,
+                                        .view = op->view,
+                                        .script = op->script,
+                                        .begun = 1,
+                                        .cursors[0].step = op->script->steps}};
 }

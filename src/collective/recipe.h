@@ -6,10 +6,10 @@
 
 struct ud_recipe {
     uint64_t call, largest;
-    bool needs_room; /* for its work, or a copy of its result or input */
-    bool may_save;   /* its input, if that is in place */
-    bool saves;      /* its input in any case */
-    struct ud_op op; /* as it begins, but for its number and what is the caller's */
+    bool needs_room;           /* for its work, or a copy of its result or input */
+    bool saves_input_in_place; /* its input, if that is in place */
+    bool always_saves_input;   /* its input in any case */
+    struct ud_op op;           /* as it begins, but for its number and what is the caller's */
 };
 
 static inline bool ud_is_plain_task(const struct ud_task *task)

@@ -8,10 +8,9 @@ enum { MOST_ASKING = 8 };
 
 static bool is_waiting(const struct ud_op *op, uint32_t slice)
 {
-    const struct ud_script *script = ud_script_of(op);
     const struct ud_step *step = op->cursors[slice % UD_DEPTH].step;
-    return step < script->steps + script->step_count && step->action >= UD_TAKE &&
-           step->peer != UD_NOBODY && !op->operand;
+    return !ud_is_through(op, slice) && step->action >= UD_TAKE && step->peer != UD_NOBODY &&
+           !op->operand;
 }
 
 void ud_ask_again(struct ud_op *op)
@@ -32,9 +31,9 @@ void ud_ask_again(struct ud_op *op)
 void ud_ask_for_losses(struct ud_collective *collective)
 {
     struct ud_op *op = NULL;
-    while (collective->asking < MOST_ASKING && (op = TAILQ_FIRST(&collective->losers))) {
-        TAILQ_REMOVE(&collective->losers, op, in_losers);
-        op->is_loser = false;
+    while (collective->asking < MOST_ASKING && (op = TAILQ_FIRST(&collective->with_losses))) {
+        TAILQ_REMOVE(&collective->with_losses, op, in_with_losses);
+        op->has_lost_message = false;
         collective->asking += !op->is_asking;
         op->is_asking = true;
         uint32_t slice = ud_first_loss(op);
@@ -56,7 +55,7 @@ static const struct ud_message *find_in(const struct ud_message *message,
  * notice, which follows it on the same way. False if this rank has no such message. */
 static bool send_again(struct ud_op *op, const struct ud_header *want)
 {
-    const struct ud_message *message = find_in(op->lasting, want);
+    const struct ud_message *message = find_in(op->kept_until_stable, want);
     if (!message && want->slice < op->begun)
         message = find_in(op->cursors[want->slice % UD_DEPTH].sent, want);
     if (message && (message->length <= UD_SMALL_PAYLOAD || want->flags & UD_LOST)) {

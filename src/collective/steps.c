@@ -1,6 +1,4 @@
 /* One slice's way through its script: it runs until a step needs a message that has not come. */
-#include <string.h>
-
 #include "src/collective/op.h"
 
 int ud_fault_of_signature(const struct ud_op *op, uint16_t signature)
@@ -23,7 +21,7 @@ static inline int send_step(struct ud_op *op, struct ud_cursor *cursor, uint32_t
     struct ud_message **list = &cursor->sent;
     if (op->phase != UD_MOVING ||
         (ud_is_direct(op->course.pattern) && !ud_slices_to_confirm(op, step->range.first)))
-        list = &op->lasting;
+        list = &op->kept_until_stable;
     struct ud_message *message = *list;
     if (step->from == UD_LAST_SENT) {
         message->to = UD_NOBODY;
@@ -65,10 +63,7 @@ static int add_from_copy(struct ud_op *op, const struct ud_step *step, uint32_t 
     char *copy = ud_pool_take(pool, length);
     if (!copy)
         return UD_NO_MEMORY;
-    if (length == sizeof(uint64_t))
-        memcpy(copy, payload->bytes, sizeof(uint64_t));
-    else
-        memcpy(copy, payload->bytes, length);
+    ud_copy_bytes(ud_collective_of(op), copy, payload->bytes, length);
     bool intact = ud_intact(payload);
     if (intact && !op->task.combine) {
         op->operand = copy;
@@ -98,9 +93,9 @@ static inline int apply(struct ud_op *op, const struct ud_step *step, uint32_t s
     if (!ud_intact(payload))
         return BROKEN;
     combine(op, step, slice, payload->bytes, length);
-    op->spoilt = !ud_intact(payload);
-    op->is_plain &= !op->spoilt;
-    return op->spoilt ? UD_GOING : UD_OK;
+    op->has_added_torn_bytes = !ud_intact(payload);
+    op->is_plain &= !op->has_added_torn_bytes;
+    return op->has_added_torn_bytes ? UD_GOING : UD_OK;
 }
 
 int ud_take_message(struct ud_op *op, uint32_t slice, const struct ud_frame *frame)
@@ -164,8 +159,7 @@ static inline bool is_relayed(const struct ud_op *op, const struct ud_step *step
 int ud_run_slice(struct ud_op *op, uint32_t slice)
 {
     struct ud_cursor *cursor = &op->cursors[slice % UD_DEPTH];
-    const struct ud_script *script = ud_script_of(op);
-    while (cursor->step < script->steps + script->step_count) {
+    while (!ud_is_through(op, slice)) {
         const struct ud_step *step = cursor->step;
         int state = UD_OK;
         if (is_relayed(op, step)) {

@@ -47,7 +47,7 @@ void ud_adopt_stray(struct ud_engine *engine, struct ud_archive *archive)
     engine->stray_count--;
     const struct ud_chunk *chunk = NULL;
     TAILQ_FOREACH (chunk, &archive->shelf.chunks, on_shelf)
-        engine->stray_bytes -= chunk->length;
+        engine->stray_bytes -= ud_heap_cost(chunk->length);
 }
 
 void ud_discard_archive(struct ud_engine *engine, struct ud_archive *archive)
@@ -61,8 +61,9 @@ void ud_discard_archive(struct ud_engine *engine, struct ud_archive *archive)
 static void keep_stray(struct ud_engine *engine, const struct ud_frame *frame)
 {
     const struct ud_header *header = &frame->header;
-    while (engine->stray_count && (engine->stray_count >= MOST_STRAY_STREAMS ||
-                                   engine->stray_bytes + header->length > engine->heap_limit / 2))
+    while (engine->stray_count &&
+           (engine->stray_count >= MOST_STRAY_STREAMS ||
+            engine->stray_bytes + ud_heap_cost(header->length) > engine->heap_limit / 2))
         ud_discard_archive(engine, TAILQ_FIRST(&engine->strays));
     struct ud_archive *archive = ud_archive_for(engine, ud_key_of(header));
     if (!archive || archive->is_disputed || ud_find_chunk(&archive->shelf, header->position))
@@ -73,7 +74,7 @@ static void keep_stray(struct ud_engine *engine, const struct ud_frame *frame)
         engine->stray_count++;
     }
     if (ud_copy_to_heap(engine, &archive->shelf, frame))
-        engine->stray_bytes += header->length;
+        engine->stray_bytes += ud_heap_cost(header->length);
 }
 
 void ud_set_aside(struct ud_engine *engine, const struct ud_frame *frame)

@@ -125,7 +125,8 @@ void ud_deliver_early(struct ud_stream *stream)
 /* The chunk at `position` says how many before it were unstable when the root sent it. */
 static void learn_stability(struct ud_stream *stream, ud_position position, uint32_t in_flight)
 {
-    /* For all that a rank without copies knows, each of those chunks was an epoch of its own. */
+    /* A rank without copies does not know where those epochs ended. Taking each chunk for an epoch
+     * never overstates what is stable. */
     uint32_t index = (uint32_t)position;
     ud_position stable =
         in_flight <= index ? position - in_flight : ((position >> 32) - (in_flight - index)) << 32;

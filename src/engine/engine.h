@@ -44,9 +44,9 @@ struct ud_transfer {
     uint8_t size_class; /* the root's chooses the tree; another rank's only says whom to expect */
 
     bool done;
-    bool settles;    /* done only once stable */
-    uint8_t fault;   /* enum ud_fault */
-    uint8_t arrival; /* UD_CORRECTION or UD_REPAIR, if a chunk came that way */
+    bool waits_until_stable; /* done only once stable */
+    uint8_t fault;           /* enum ud_fault */
+    uint8_t arrival;         /* UD_CORRECTION or UD_REPAIR, if a chunk came that way */
     uint32_t turn;
     uint64_t moved;
     ud_position end;

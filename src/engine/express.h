@@ -60,7 +60,7 @@ static inline bool ud_take_express(struct ud_stream *stream, const struct ud_fra
     if (header->flags != (UD_LAST | UD_LABELLED) || header->position != stream->received ||
         !transfer || transfer->turn != header->turn || transfer->size != header->length ||
         !header->length || transfer->moved || transfer->layout || transfer->next ||
-        transfer->settles || header->length > UD_EXPRESS_BYTES ||
+        transfer->waits_until_stable || header->length > UD_EXPRESS_BYTES ||
         header->sender != schedule->source || header->signature != schedule->signature ||
         schedule->relays || stream->shelf.count || stream->frozen || stream->closing ||
         stream->asked || stream->dropped || ud_before(stream->delivered, stream->requested))

@@ -92,7 +92,7 @@ static struct ud_chunk *squeeze(struct ud_stream *stream, uint32_t length)
     bool keep = ud_store_can_keep(&engine->store, &stream->shelf, size_class);
     if (!keep) {
         stream->loose = length + 1;
-        stream->current->settles = true;
+        stream->current->waits_until_stable = true;
     }
     return ud_store_take(&engine->store, &stream->shelf, length, keep);
 }
@@ -115,7 +115,7 @@ static bool wants_ack(struct ud_stream *stream, const struct ud_chunk *chunk)
 {
     bool due = ud_is_ack_due(stream, chunk->size_class) || stream->squeezed;
     due |= stays_on_node(stream) && stream->unrequested * chunk->length >= NODE_ACK_BYTES;
-    if (!due && !(chunk->flags & UD_LAST && stream->current->settles))
+    if (!due && !(chunk->flags & UD_LAST && stream->current->waits_until_stable))
         return false;
     stream->unrequested = 0;
     return true;

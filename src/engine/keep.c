@@ -12,6 +12,11 @@ struct copy {
     char bytes[];
 };
 
+size_t ud_heap_cost(uint32_t length)
+{
+    return sizeof(struct copy) + length;
+}
+
 /* Searches from the newest, which is where a chunk that has just come belongs. */
 static struct ud_chunk *last_up_to(const struct ud_shelf *shelf, ud_position position)
 {
@@ -32,7 +37,7 @@ void ud_drop(struct ud_engine *engine, struct ud_chunk *chunk)
     if (ud_is_on_heap(chunk)) {
         TAILQ_REMOVE(&chunk->shelf->chunks, chunk, on_shelf);
         chunk->shelf->count--;
-        engine->heap_bytes -= sizeof(struct copy) + chunk->length;
+        engine->heap_bytes -= ud_heap_cost(chunk->length);
         free(chunk);
         return;
     }
@@ -55,7 +60,8 @@ static struct ud_chunk *fill(struct ud_engine *engine, struct ud_chunk *chunk,
                              const struct ud_frame *frame)
 {
     const struct ud_header *header = &frame->header;
-    if (header->length && chunk->bytes != frame->payload.bytes) /* one block in studies of time */
+    /* The LogP simulator gives all chunks one block, so source and target may be the same. */
+    if (header->length && chunk->bytes != frame->payload.bytes)
         memcpy(chunk->bytes, frame->payload.bytes, header->length);
     if (!ud_intact(&frame->payload)) {
         ud_drop(engine, chunk);
@@ -89,7 +95,7 @@ struct ud_chunk *ud_copy_to_heap(struct ud_engine *engine, struct ud_shelf *shel
                           frame->header};
     TAILQ_INSERT_TAIL(&shelf->chunks, &copy->chunk, on_shelf);
     shelf->count++;
-    engine->heap_bytes += sizeof *copy + length;
+    engine->heap_bytes += ud_heap_cost(length);
     return fill(engine, &copy->chunk, frame);
 }
 
@@ -139,8 +145,8 @@ static bool has_heap_room(const struct ud_stream *stream, const struct ud_header
 {
     const struct ud_engine *engine = stream->engine;
     if (header->position != stream->received || !ud_is_earlier_turn(header->turn, stream->turn))
-        return engine->heap_bytes + header->length <= engine->heap_limit / 2;
-    return engine->heap_bytes + header->length <= engine->heap_limit ||
+        return engine->heap_bytes - engine->stray_bytes + header->length <= engine->heap_limit / 2;
+    return engine->heap_bytes - engine->stray_bytes + header->length <= engine->heap_limit ||
            stream->shelf.count == stream->ahead;
 }
 

@@ -46,8 +46,8 @@ static uint32_t next_donor(const struct ud_stream *stream)
     const struct ud_peers *donors = &stream->schedule->donors;
     if (stream->donor != UD_NOBODY)
         return stream->donor;
-    if (stream->schedule->view &&
-        stream->retries % 32 == 31) /* its news may have died on the way */
+    /* Now and then ask the root itself: a rank that was passing its message on may have died. */
+    if (stream->schedule->view && stream->retries % 32 == 31)
         return stream->schedule->root;
     if (stream->retries % 3 && donors->count)
         return donors->process[(stream->retries * 2U - 1) / 3 % donors->count];

@@ -6,7 +6,7 @@
 
 enum { UD_PULL_BATCH = 16 }; /* the most chunks in the answer to one pull */
 
-#define UD_IN_FLIGHT_MASK 0x7ffU
+#define UD_IN_FLIGHT_MASK ((unsigned)UD_MAX_IN_FLIGHT)
 #define UD_SIZE_CLASS_MASK 0x1fU
 
 static inline ud_position ud_after(ud_position position, uint8_t flags)
@@ -114,6 +114,7 @@ struct ud_chunk *ud_find_chunk(const struct ud_shelf *shelf, ud_position positio
 struct ud_chunk *ud_hold(struct ud_stream *stream, const struct ud_frame *frame);
 struct ud_chunk *ud_copy_to_heap(struct ud_engine *engine, struct ud_shelf *shelf,
                                  const struct ud_frame *frame);
+size_t ud_heap_cost(uint32_t length); /* in bytes, of one such copy */
 const struct ud_header *ud_header_on_heap(const struct ud_chunk *chunk);
 void ud_drop(struct ud_engine *engine, struct ud_chunk *chunk);
 void ud_drop_all(struct ud_engine *engine, struct ud_shelf *shelf);

@@ -7,7 +7,8 @@ void ud_finish_transfers(struct ud_stream *stream)
 {
     struct ud_transfer *transfer = NULL;
     while ((transfer = stream->oldest) != stream->current &&
-           !(transfer->settles && !stream->frozen && ud_before(stream->stable, transfer->end))) {
+           !(transfer->waits_until_stable && !stream->frozen &&
+             ud_before(stream->stable, transfer->end))) {
         stream->oldest = transfer->next;
         transfer->done = true;
     }
@@ -165,7 +166,7 @@ void ud_stream_open(struct ud_stream *stream, struct ud_engine *engine, struct u
 void ud_enqueue(struct ud_stream *stream, struct ud_transfer *transfer, uint32_t turn)
 {
     transfer->done = false;
-    transfer->settles = stream->engine->unattended;
+    transfer->waits_until_stable = stream->engine->unattended;
     transfer->fault = UD_OK;
     transfer->arrival = 0;
     transfer->turn = turn;

@@ -9,7 +9,8 @@
 /* Both ends may be waiting, and it is enough that one leaves. */
 enum { LIMITS_FOR_HIGHER_SEAT = 2, LIMITS_FOR_LOWER_SEAT = 3 };
 
-/* Peers take turns in the order of their seats, so that one who is only slow hides no other. */
+/* Peers take turns in the order of their seats, so that one who is only slow hides no other. The
+ * subtractions wrap round, and so pick the first seat after the one that was pinged last. */
 void ud_member_doubt(struct ud_member *member, uint32_t peer)
 {
     struct ud_path_check *check = &member->state->path_check;

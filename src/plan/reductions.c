@@ -177,7 +177,8 @@ static void scatter_sums_across(struct ud_writer *writer, const struct ud_pass *
     }
 }
 
-/* The same in the ring's own direction, so that no bytes queue up before the confirmations. */
+/* The same in a ring. It sends the same way as the circulation that follows, so that the
+ * confirmations, which go the other way, never wait behind data. */
 static void scatter_sums_in_ring(struct ud_writer *writer, const struct ud_pass *rounds,
                                  uint32_t count)
 {

@@ -99,7 +99,7 @@ static void take_back(struct batch *batch, int i)
 }
 
 /* After a pass that found nothing. True if the call is to make another. */
-static bool goes_on(struct batch *batch)
+static bool polls_again(struct batch *batch)
 {
     if (batch->manner != WAITS)
         (batch->running ? ud_tested_in_vain : ud_tested_mpi_in_vain)();
@@ -171,28 +171,37 @@ static inline bool finish_next(struct batch *batch, int i, enum ud_standing stan
     return done || error;
 }
 
-/* Once a request has failed for a death, the others may wait for ranks that have given up too. So
- * the call returns with those that are complete. True if that is all of them. */
-static bool break_off(struct batch *batch, int first, MPI_Status statuses[])
+/* A request that has failed for a death. Its standing is kept, since a receive that is in doubt may
+ * have its message by the next look. */
+struct failure {
+    int index;
+    enum ud_standing standing; /* has no result if no request has failed */
+};
+
+static struct failure find_failure(const struct batch *batch, int first)
+{
+    struct failure found = {first - 1, UD_WITH_MPI};
+    while (ud_troubles() && !ud_has_result(found.standing) && ++found.index < batch->count)
+        if (!ud_request_of(batch->requests[found.index]))
+            found.standing = ud_standing_of(batch->requests[found.index]);
+    return found;
+}
+
+/* The other requests may wait for ranks that have given up too. So the call returns with those that
+ * are complete. True if that is all of them. */
+static bool break_off(struct batch *batch, int first, struct failure failure, MPI_Status statuses[])
 {
     fill_errors(batch, statuses, first);
     bool all = true;
     for (int i = first; i < batch->count; i++) {
-        enum ud_standing standing = ud_standing_of(batch->requests[i]);
+        enum ud_standing standing =
+            i == failure.index ? failure.standing : ud_standing_of(batch->requests[i]);
         bool finished = finish_next(batch, i, standing, false, statuses);
         if (!finished)
             set_errors(statuses, i, i + 1, MPI_ERR_PENDING);
         all &= finished && standing != UD_IN_DOUBT;
     }
     return all;
-}
-
-static bool has_failed(const struct batch *batch, int first)
-{
-    for (int i = first; ud_troubles() && i < batch->count; i++)
-        if (!ud_request_of(batch->requests[i]) && ud_has_result(ud_standing_of(batch->requests[i])))
-            return true;
-    return false;
 }
 
 /* One request after the other, so that a poll costs the same however many there are. */
@@ -208,8 +217,11 @@ static inline void wait_all(struct batch *batch, MPI_Status statuses[])
             ud_wait(own);
         enum ud_standing standing = ud_standing_of(batch->requests[i]);
         bool searches = batch->idle % POLLS_PER_SEARCH == POLLS_PER_SEARCH - 1;
-        if ((!own && ud_has_result(standing)) || (searches && has_failed(batch, i))) {
-            break_off(batch, i, statuses);
+        struct failure failure = {i, own ? UD_RUNNING_ON : standing};
+        if (searches && !ud_has_result(failure.standing))
+            failure = find_failure(batch, i);
+        if (ud_has_result(failure.standing)) {
+            break_off(batch, i, failure, statuses);
             return;
         }
         if (finish_next(batch, i, standing, !polls, statuses)) {
@@ -245,8 +257,9 @@ typedef int some_form(int, MPI_Request *, int *, int *, MPI_Status *);
 
 static inline void test_all(struct batch *batch, all_form *mpi, int *flag, MPI_Status statuses[])
 {
-    if (has_failed(batch, 0)) {
-        *flag = break_off(batch, 0, statuses);
+    struct failure failure = find_failure(batch, 0);
+    if (ud_has_result(failure.standing)) {
+        *flag = break_off(batch, 0, failure, statuses);
         return;
     }
     if (!survey(batch))
@@ -255,7 +268,7 @@ static inline void test_all(struct batch *batch, all_form *mpi, int *flag, MPI_S
         batch->filled = (batch->mpi_error = mpi(batch->count, batch->copy, flag, statuses));
     /* When one of its own has failed, an MPI may complete what it can and still clear the flag. */
     if (!*flag && !is_in_status(batch->mpi_error)) {
-        goes_on(batch);
+        polls_again(batch);
         return;
     }
     for (int i = 0; i < batch->count; i++) {
@@ -306,7 +319,7 @@ static int any(enum manner manner, any_form *mpi, int count, const MPI_Request r
     open_batch(&batch, manner, count, requests);
     int error = MPI_SUCCESS;
     while (survey(&batch) && !(error = test_any(&batch, mpi, index, flag, status)) && !*flag &&
-           !batch.mpi_error && goes_on(&batch))
+           !batch.mpi_error && polls_again(&batch))
         continue;
     return close_batch(&batch, error);
 }
@@ -337,7 +350,7 @@ static int some(enum manner manner, some_form *mpi, int count, const MPI_Request
     open_batch(&batch, manner, count, requests);
     while (survey(&batch)) {
         test_some(&batch, mpi, done, indices, statuses);
-        if (*done || batch.mpi_error || !goes_on(&batch))
+        if (*done || batch.mpi_error || !polls_again(&batch))
             break;
     }
     return close_batch(&batch, MPI_ERR_IN_STATUS);

@@ -4,34 +4,34 @@
 // NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
 // clang-format off
 
-#define LIST(...) __VA_ARGS__
-
-#define FORMS(PASS_BLOCKING, PASS_NONBLOCKING, name, started, c, parameters, arguments) \
+#define FORMS(PASS_BLOCKING, PASS_NONBLOCKING, PASS_INIT, name, started, c, parameters, arguments) \
     int MPI_##name##c parameters \
     { \
         UD_BEGIN_CALL(); \
-        return PASS_BLOCKING(name##c, comm, LIST arguments); \
+        return PASS_BLOCKING(name##c, comm, UD_BARE arguments); \
     } \
-    int MPI_##started##c(LIST parameters, MPI_Request *request) \
+    int MPI_##started##c(UD_BARE parameters, MPI_Request *request) \
     { \
         UD_BEGIN_CALL(); \
-        return PASS_NONBLOCKING(started##c, comm, request, LIST arguments, request); \
+        return PASS_NONBLOCKING(started##c, comm, request, UD_BARE arguments, request); \
     } \
     UD_SINCE_ALMOST_4( \
-    int MPI_##name##_init##c(LIST parameters, MPI_Info info, MPI_Request *request) \
+    int MPI_##name##_init##c(UD_BARE parameters, MPI_Info info, MPI_Request *request) \
     { \
         UD_BEGIN_CALL(); \
-        return UD_PASS_PERSISTENT(name##_init##c, comm, request, LIST arguments, info, request); \
+        return PASS_INIT(comm, request, PMPI_##name##_init##c(UD_BARE arguments, info, request)); \
     })
 
-#define WHOLE(...) FORMS(UD_PASS_BLOCKING, UD_PASS_NONBLOCKING, __VA_ARGS__)
+#define WHOLE(...) FORMS(UD_PASS_BLOCKING, UD_PASS_NONBLOCKING, UD_PASS_INIT, __VA_ARGS__)
 
 /* A rank's neighbours may all be alive, so a death elsewhere does not fail these. */
-#define NEIGHBOURLY(...) FORMS(PASS_AMONG_NEIGHBOURS, START_AMONG_NEIGHBOURS, __VA_ARGS__)
+#define NEIGHBOURLY(...) \
+    FORMS(PASS_AMONG_NEIGHBOURS, START_AMONG_NEIGHBOURS, INIT_AMONG_NEIGHBOURS, __VA_ARGS__)
+#define INIT_AMONG_NEIGHBOURS(comm, request, call) UD_WATCH_INIT(comm, request, call, true)
 #define PASS_AMONG_NEIGHBOURS(name, comm, ...) \
     UD_UNLESS_REVOKED(comm, UD_GUARDED(UD_BULK, ud_party_of(comm), PMPI_##name(__VA_ARGS__)))
 #define START_AMONG_NEIGHBOURS(name, comm, request, ...) \
-    UD_STARTED(comm, UD_NO_ONE, request, PMPI_##name(__VA_ARGS__))
+    UD_STARTED(comm, UD_NO_PEER, request, PMPI_##name(__VA_ARGS__))
 
 #define SENDS(Count) const void *from, Count sent, MPI_Datatype sent_type
 #define RECEIVES(Count) void *to, Count received, MPI_Datatype received_type

@@ -5,11 +5,20 @@
 // NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
 // clang-format off
 
+/* A rank discards messages only on revoked communicators that are in use, and their senders wait
+ * for that. So under the watch a communicator comes into use as soon as it may. */
+static int watched(int error, const MPI_Comm *made)
+{
+    if (!error)
+        ud_party_release(ud_party_of(*made));
+    return error;
+}
+
 static int adopted(int error, const MPI_Comm *made)
 {
     if (!error)
         ud_comm_adopt(*made);
-    return error;
+    return watched(error, made);
 }
 
 /* Takes the key undying_on_death. */
@@ -62,8 +71,10 @@ static int or_null(int error, MPI_Comm *made)
         return informed(or_null(call, made), made, info); \
     }
 
-#define MAKES(name, arguments) UD_LED(UD_MESSAGES, comm, adopted(PMPI_##name arguments, made))
-#define COPIES(name, arguments) UD_LED(UD_MESSAGES, comm, DUPLICATING(PMPI_##name arguments))
+#define MAKES(name, arguments) \
+    UD_AFTER_MEETING(UD_MESSAGES, comm, adopted(PMPI_##name arguments, made))
+#define COPIES(name, arguments) \
+    UD_AFTER_MEETING(UD_MESSAGES, comm, watched(DUPLICATING(PMPI_##name arguments), made))
 #define STARTS_COPY(name, arguments) \
     (clear(made), UD_STARTED(comm, UD_EVERYONE, request, DUPLICATING(PMPI_##name arguments)))
 
@@ -71,7 +82,7 @@ static int or_null(int error, MPI_Comm *made)
 
 /* These wait for processes beyond the communicator too, and give intercommunicators. */
 #define CONNECTOR(name, parameters, arguments) \
-    WRAPPER(name, parameters, UD_LED(UD_BULK, comm, PMPI_##name arguments))
+    WRAPPER(name, parameters, UD_AFTER_MEETING(UD_BULK, comm, PMPI_##name arguments))
 
 WRAPPER(Comm_dup, (MPI_Comm comm, MPI_Comm *made), COPIES(Comm_dup, (comm, made)))
 WRAPPER_WITH_INFO(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made),

@@ -23,7 +23,7 @@ static struct ud_party *party_of(MPI_File file)
         UD_BEGIN_CALL(); \
         int error = UD_GUARDED(UD_FILE_WORK, party_of(file), PMPI_File_##name arguments); \
         if (!error) \
-            ud_watch(UD_REQUEST_HANDLE, (uintptr_t)*request, party_of(file), UD_COLLECTIVE_POSTING(false)); \
+            ud_watch(UD_REQUEST_HANDLE, (uintptr_t)*request, party_of(file), UD_COLLECTIVE_POSTING()); \
         return error; \
     }
 
@@ -70,9 +70,9 @@ GUARDED(seek_shared, (MPI_File file, MPI_Offset offset, int whence), (file, offs
 int MPI_File_open(MPI_Comm comm, const char *name, int mode, MPI_Info info, MPI_File *file)
 {
     UD_BEGIN_CALL();
-    int error = UD_LED(UD_FILE_WORK, comm, PMPI_File_open(comm, name, mode, info, file));
+    int error = UD_AFTER_MEETING(UD_FILE_WORK, comm, PMPI_File_open(comm, name, mode, info, file));
     if (!error)
-        ud_watch(UD_FILE_HANDLE, (uintptr_t)*file, ud_party_of(comm), UD_COLLECTIVE_POSTING(false));
+        ud_watch(UD_FILE_HANDLE, (uintptr_t)*file, ud_party_of(comm), UD_COLLECTIVE_POSTING());
     else if (file)
         *file = MPI_FILE_NULL;
     return error;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "src/binding/library.h"
+#include "src/pmpi/own_calls.h"
 #include "src/pmpi/ulfm.h"
 #include "src/pmpi/watch.h"
 
@@ -23,6 +24,7 @@ static int start(int error)
     if (ud_is_watching()) {
         ud_find_sent_request();
         ud_guards_install();
+        ud_watch_own_calls();
     }
     return error;
 }

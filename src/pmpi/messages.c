@@ -167,24 +167,31 @@ struct half {
 #define WIDE(name, half, ...) name((half).buffer, (int)(half).count, (half).type, __VA_ARGS__)
 #endif
 
-/* If the send fails, the receive is given up with it. */
+/* A live peer may be waiting for either half. So a death fails only the half that needs the dead,
+ * unless the error is going to end the job anyway. */
 static inline int exchange(struct half out, struct half in, MPI_Comm comm, MPI_Status *status)
 {
     struct call call;
     MPI_Request send = MPI_REQUEST_NULL;
     MPI_Request receive = MPI_REQUEST_NULL;
     int error = MPI_SUCCESS;
-    int sender = ud_needed_sender(comm, in.peer, in.tag);
-    if (!begin(&call, comm, sender == UD_NO_ONE ? out.peer : sender,
+    bool is_lost = ud_needed_sender(comm, in.peer, in.tag) != UD_NO_PEER;
+    int source = is_lost ? MPI_PROC_NULL : in.peer;
+    if (!begin(&call, comm, UD_NO_PEER,
                is_bulky(out.count, out.type) || is_bulky(in.count, in.type)) ||
-        (error = WIDE(PMPI_Irecv, in, in.peer, in.tag, comm, &receive)))
+        (error = WIDE(PMPI_Irecv, in, source, in.tag, comm, &receive)))
         return end(&call, error);
-    if (!(error = WIDE(PMPI_Isend, out, out.peer, out.tag, comm, &send)))
+    if (!(call.failure = ud_obstacle_on(comm, out.peer)) &&
+        !(error = WIDE(PMPI_Isend, out, out.peer, out.tag, comm, &send)))
         error = await(&call, &send, (struct ud_posting){UD_POSTED_SEND, .peer = out.peer},
                       MPI_STATUS_IGNORE);
     if (error)
         PMPI_Cancel(&receive);
-    int receive_error = await_receive(&call, &receive, in.peer, status);
+    int failure = call.failure ? call.failure : is_lost ? UNDYING_ERR_PROC_FAILED : MPI_SUCCESS;
+    if (call.failure && !ud_is_fatal(comm))
+        call.failure = MPI_SUCCESS;
+    int receive_error = await_receive(&call, &receive, source, status);
+    call.failure = failure ? failure : call.failure;
     return end(&call, error ? error : receive_error);
 }
 

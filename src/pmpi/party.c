@@ -139,7 +139,7 @@ void ud_party_forget(MPI_Comm comm)
     struct ud_party *party = replace(comm, NULL);
     ud_unlock_tables();
     if (party)
-        party->comm = ud_has_fatal_errors(comm) ? MPI_COMM_NULL : UD_FORGIVING;
+        party->comm = ud_has_fatal_errors(comm) ? MPI_COMM_NULL : UD_FREED_NONFATAL;
     ud_party_release(party);
 }
 

@@ -13,12 +13,12 @@
 #pragma GCC visibility push(hidden)
 
 /* In place of a peer's rank: a call needs all members, or fails only if it is revoked. */
-enum { UD_EVERYONE = INT_MIN, UD_NO_ONE };
+enum { UD_EVERYONE = INT_MIN, UD_NO_PEER };
 
 struct ud_party {
     struct ud_entry by_comm;
     uint32_t users;
-    MPI_Comm comm;         /* MPI_COMM_NULL or UD_FORGIVING once the application has freed it */
+    MPI_Comm comm; /* MPI_COMM_NULL or UD_FREED_NONFATAL once the application has freed it */
     struct ud_comm *state; /* NULL if the library does not serve the communicator */
     /* These differ for an intercommunicator. A group with another job's processes is NULL. */
     struct ud_group *local, *peers;

@@ -36,9 +36,9 @@ static int probe_until(const struct probe *probe, bool blocks, int *found)
     for (uint32_t idle = 0;; ud_wait_on(&idle)) {
         obstacle = ud_obstacle_on(probe->comm, probe->source);
         if (obstacle)
-            ud_settle();
+            ud_take_in_remains();
         *found = false;
-        if (!obstacle || !ud_obstacle_on(probe->comm, UD_NO_ONE))
+        if (!obstacle || !ud_obstacle_on(probe->comm, UD_NO_PEER))
             error = ask_mpi(probe, found);
         if (error || *found || obstacle || !blocks)
             break;

@@ -11,7 +11,7 @@ enum { WHOLE = 8000 };
 
 /* An MPI takes in a few messages with each poll, so this polls more often than its queues are long.
  * On a shared core a poll can take a time slice, but only one that finds nothing. */
-void ud_settle(void)
+void ud_take_in_remains(void)
 {
     enum { POLLS = 4096, LEAST_POLLS = 64 };
     static _Atomic uint32_t settled_at;
@@ -40,14 +40,14 @@ static bool finds_lost_message(struct ud_party *party, int source, int tag, MPI_
 int ud_inspect_remains(MPI_Comm comm, int source, int tag)
 {
     struct ud_party *party = tag >= 0 || tag == MPI_ANY_TAG ? ud_party_of(comm) : NULL;
-    bool lost = party && ud_dead_peer(party, source) != UD_NOBODY;
-    if (lost)
-        ud_settle();
-    MPI_Status status;
-    while (lost && (lost = finds_lost_message(party, source, tag, &status)) &&
-           source == MPI_ANY_SOURCE)
+    bool may_be_lost = party && ud_dead_peer(party, source) != UD_NOBODY;
+    if (may_be_lost)
+        ud_take_in_remains();
+    bool lost = false;
+    for (MPI_Status status; may_be_lost && !lost && finds_lost_message(party, source, tag, &status);
+         lost = source != MPI_ANY_SOURCE)
         PMPI_Improbe(status.MPI_SOURCE, status.MPI_TAG, comm, &(int){0},
                      &(MPI_Message){MPI_MESSAGE_NULL}, &status);
     ud_party_release(party);
-    return lost ? source : UD_NO_ONE;
+    return lost ? source : UD_NO_PEER;
 }

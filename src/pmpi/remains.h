@@ -9,7 +9,7 @@
 #pragma GCC visibility push(hidden)
 
 /* Lets the MPI take in what the dead sent before they died. */
-void ud_settle(void);
+void ud_take_in_remains(void);
 
 /* Whether the MPI may have sent only an announcement of the message that was probed. */
 bool ud_may_be_announced(const MPI_Status *status);
@@ -17,11 +17,11 @@ bool ud_may_be_announced(const MPI_Status *status);
 int ud_inspect_remains(MPI_Comm comm, int source, int tag);
 
 /* Call before a receive is posted. Returns the peer that it needs, for ud_obstacle: `source` if its
- * message is lost with that rank, and otherwise UD_NO_ONE. For a receive from any source, the lost
- * messages that it would match are thrown away. */
+ * message is lost with that rank, and otherwise UD_NO_PEER. That message is thrown away, so that no
+ * probe finds it again. For a receive from any source, so are all lost ones that it would match. */
 static inline int ud_needed_sender(MPI_Comm comm, int source, int tag)
 {
-    return ud_known_deaths() ? ud_inspect_remains(comm, source, tag) : UD_NO_ONE;
+    return ud_known_deaths() ? ud_inspect_remains(comm, source, tag) : UD_NO_PEER;
 }
 
 #pragma GCC visibility pop

@@ -54,7 +54,7 @@ static MPI_Comm handle_of(uint64_t id)
     const struct ud_comm *comm = ud_comm_with_id(ud_runtime(), id);
     MPI_Comm handle = comm ? ud_handle_of(comm) : MPI_COMM_NULL;
     ud_leave();
-    return handle == UD_FORGIVING ? MPI_COMM_NULL : handle;
+    return handle == UD_FREED_NONFATAL ? MPI_COMM_NULL : handle;
 }
 
 /* A dead rank's message is only taken out of the queue, as the rest of it might never come. */
@@ -123,7 +123,7 @@ static int free_comm(int (*free_it)(MPI_Comm *), MPI_Comm *comm)
         return free_it(comm);
     }
     pthread_mutex_lock(&mutex);
-    if (ud_obstacle_on(*comm, UD_NO_ONE) == UNDYING_ERR_REVOKED)
+    if (ud_obstacle_on(*comm, UD_NO_PEER) == UNDYING_ERR_REVOKED)
         discard_from(*comm);
     ud_party_forget(*comm);
     int error = free_it(comm);
@@ -134,7 +134,7 @@ static int free_comm(int (*free_it)(MPI_Comm *), MPI_Comm *comm)
 /* A damaged communicator may hold messages that nobody will receive, and live ranks may still be
  * sending. Once it is freed nobody can discard those, and MPICH delivers them on the next
  * communicator that gets its context. So the latest such communicators stay. */
-static bool keeps(MPI_Comm *comm)
+static bool postpones_free(MPI_Comm *comm)
 {
     if (*comm == MPI_COMM_WORLD || *comm == MPI_COMM_SELF || !ud_obstacle_on(*comm, UD_EVERYONE))
         return false;
@@ -163,7 +163,7 @@ int MPI_Comm_free(MPI_Comm *comm)
 {
     if (!comm || !ud_is_watching())
         return PMPI_Comm_free(comm);
-    return keeps(comm) ? MPI_SUCCESS : free_comm(PMPI_Comm_free, comm);
+    return postpones_free(comm) ? MPI_SUCCESS : free_comm(PMPI_Comm_free, comm);
 }
 
 int MPI_Comm_disconnect(MPI_Comm *comm)
@@ -171,7 +171,7 @@ int MPI_Comm_disconnect(MPI_Comm *comm)
     UD_BEGIN_CALL();
     if (!comm || !ud_is_watching())
         return PMPI_Comm_disconnect(comm);
-    return keeps(comm)
+    return postpones_free(comm)
                ? MPI_SUCCESS
                : UD_GUARDED(UD_MESSAGES, ud_party_of(*comm), free_comm(PMPI_Comm_disconnect, comm));
 }

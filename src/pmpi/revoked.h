@@ -6,12 +6,6 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Makes the MPI progress, and nothing else. */
-static inline void ud_poke_mpi(void)
-{
-    PMPI_Iprobe((int)ud_runtime()->self, INT16_MAX, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
-}
-
 /* An MPI cannot cancel a send. So a rank that waits anywhere receives what live ranks have sent on
  * revoked communicators, and throws it away. */
 void ud_discard_revoked(void);

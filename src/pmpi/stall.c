@@ -8,14 +8,14 @@
 
 #include "src/member/standstill.h"
 #include "src/pmpi/activity.h"
-#include "src/pmpi/courtesy.h"
 #include "src/pmpi/revoked.h"
 #include "src/runtime/post.h"
 
-/* An application thread. All but the guard and the two counters are under the runtime's lock. */
+/* An application thread. All but its atomic fields are under the runtime's lock. */
 struct caller {
     struct ud_guard guard;
     _Atomic uint32_t library_call, library_polls;
+    atomic_bool has_ended;
     pid_t thread;
     LIST_ENTRY(caller) all;
 
@@ -34,13 +34,22 @@ static pthread_key_t leaving;
 static struct ud_standstill standstill;
 static _Atomic uint32_t works_after; /* the deaths after which the MPI is known to work */
 
-static void remove_caller(void *caller)
+/* A thread ends outside any MPI call, where a biased lock would not keep it from another. */
+static void note_end_of_thread(void *caller)
 {
-    ud_enter();
-    LIST_REMOVE((struct caller *)caller, all);
-    ud_leave();
-    free(caller);
     ud_own_guard = NULL;
+    ((struct caller *)caller)->has_ended = true;
+}
+
+static void free_ended_callers(void)
+{
+    for (struct caller *caller = LIST_FIRST(&callers), *next = NULL; caller; caller = next) {
+        next = LIST_NEXT(caller, all);
+        if (caller->has_ended) {
+            LIST_REMOVE(caller, all);
+            free(caller);
+        }
+    }
 }
 
 struct ud_guard *ud_new_guard(void)
@@ -51,6 +60,7 @@ struct ud_guard *ud_new_guard(void)
         return &unseen;
     caller->thread = gettid();
     ud_enter();
+    free_ended_callers();
     LIST_INSERT_HEAD(&callers, caller, all);
     ud_leave();
     pthread_setspecific(leaving, caller);
@@ -143,6 +153,7 @@ static void tick(ud_time elapsed)
         return;
     ud_time limit = ud_library.settings.stall_limit;
     elapsed = ud_min(elapsed, limit / 8); /* on a crowded core, the threads may not have run */
+    free_ended_callers();
     bool sits = true;
     const char *mpi_call = NULL;
     struct caller *caller = NULL;
@@ -179,25 +190,15 @@ static void receive_report(const struct ud_header *header)
     ud_standstill_receive(&standstill, header);
 }
 
-/* The messages of a shrink that succeeds show that no death has blocked the MPI. */
-static int create_group(MPI_Comm comm, MPI_Group members, int tag, MPI_Comm *made)
+void ud_note_mpi_works(uint32_t deaths)
 {
-    uint32_t deaths = ud_known_deaths();
-    ud_set_courteous(true);
-    int error = UD_GUARDED(UD_SHRINKING, ud_party_of_group(members),
-                           PMPI_Comm_create_group(comm, members, tag, made));
-    ud_set_courteous(false);
-    if (!error)
-        works_after = deaths;
-    return error;
+    works_after = deaths;
 }
 
 void ud_guards_install(void)
 {
     struct ud_runtime *runtime = ud_runtime();
-    if (runtime->rivals)
-        ud_prepare_courtesy();
-    pthread_key_create(&leaving, remove_caller);
+    pthread_key_create(&leaving, note_end_of_thread);
     ud_new_guard(); /* this thread may compute while others call the MPI */
     ud_enter();
     standstill = (struct ud_standstill){.self = runtime->self,
@@ -208,6 +209,5 @@ void ud_guards_install(void)
     runtime->hooks.tick = tick;
     runtime->hooks.waiting = receive_report;
     runtime->hooks.keep_mpi_moving = keep_mpi_moving;
-    ud_library.watched_create_group = create_group;
     ud_leave();
 }

@@ -96,7 +96,7 @@ int ud_make_failed_request(struct ud_party *party, int failure, MPI_Request *req
         return ud_raise(comm, failure);
     }
     struct ud_watched *watched = ud_watch(UD_REQUEST_HANDLE, (uintptr_t)*request, party,
-                                          (struct ud_posting){UD_OPAQUE, .peer = UD_NO_ONE});
+                                          (struct ud_posting){UD_OPAQUE, .peer = UD_NO_PEER});
     if (!watched) {
         PMPI_Request_free(request);
         return ud_raise(comm, failure);
@@ -212,8 +212,9 @@ static enum ud_standing judge_obstructed(struct ud_watched *watched, MPI_Request
                                          int obstacle)
 {
     const struct ud_posting *posting = &watched->posting;
-    ud_settle();
-    bool may_be_discarded = posting->nature == UD_POSTED_SYNCHRONOUS_SEND && !posting->persistent &&
+    ud_take_in_remains();
+    /* The MPI does not tell a complete request from an inactive one, so that may fail once too. */
+    bool may_be_discarded = posting->nature == UD_POSTED_SYNCHRONOUS_SEND && !watched->is_idle &&
                             obstacle == UNDYING_ERR_REVOKED;
     if (!may_be_discarded && is_done(request, &(MPI_Status){0}))
         return UD_WITH_MPI;
@@ -256,6 +257,7 @@ int ud_dispose(struct ud_watched *watched, MPI_Request *request)
         PMPI_Wait(request, MPI_STATUS_IGNORE);
     watched->error = MPI_SUCCESS;
     watched->unstarted = false;
+    watched->is_idle = true;
     return error;
 }
 
@@ -263,12 +265,13 @@ int ud_dispose(struct ud_watched *watched, MPI_Request *request)
 bool ud_fails_to_start(struct ud_watched *watched)
 {
     const struct ud_posting *posting = &watched->posting;
-    int needed = posting->peer;
+    int needed = posting->among_neighbours ? UD_NO_PEER : posting->peer;
     if (posting->nature == UD_POSTED_RECEIVE) {
-        bool has_comm = watched->party && watched->party->comm != UD_FORGIVING;
+        bool has_comm = watched->party && watched->party->comm != UD_FREED_NONFATAL;
         needed =
             ud_needed_sender(has_comm ? watched->party->comm : MPI_COMM_NULL, needed, posting->tag);
     }
+    watched->is_idle = false;
     watched->stalled = watched->last_look = 0;
     watched->error = ud_obstacle(watched->party, needed);
     return watched->unstarted = watched->error;

@@ -28,9 +28,10 @@ struct ud_posting {
     int peer; /* a rank, MPI_ANY_SOURCE or UD_EVERYONE */
     int second_peer, tag;
     bool persistent;
-    bool blocking;  /* the application has no handle to the request */
-    bool announced; /* a matched message: see ud_may_be_announced */
-    bool bulky;     /* may take long while all is well */
+    bool blocking;         /* the application has no handle to the request */
+    bool announced;        /* a matched message: see ud_may_be_announced */
+    bool among_neighbours; /* a collective that may not need the dead */
+    bool bulky;            /* may take long while all is well */
 };
 
 struct ud_watched {
@@ -43,6 +44,7 @@ struct ud_watched {
     int error;           /* that it ends with */
     bool held;           /* it has `error` once the MPI is done with it */
     bool unstarted;      /* it failed before the MPI got it */
+    bool is_idle;        /* persistent, and not started since it has failed */
     bool abandoned;      /* persistent, and for ever active in the MPI */
     ud_time stalled, last_look;
 };

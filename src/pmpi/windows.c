@@ -14,9 +14,9 @@ static struct ud_party *party_of(MPI_Win window)
     int MPI_##name parameters \
     { \
         UD_BEGIN_CALL(); \
-        int error = UD_LED(UD_MESSAGES, comm, PMPI_##name arguments); \
+        int error = UD_AFTER_MEETING(UD_MESSAGES, comm, PMPI_##name arguments); \
         if (!error) \
-            ud_watch(UD_WINDOW_HANDLE, (uintptr_t)*made, ud_party_of(comm), UD_COLLECTIVE_POSTING(false)); \
+            ud_watch(UD_WINDOW_HANDLE, (uintptr_t)*made, ud_party_of(comm), UD_COLLECTIVE_POSTING()); \
         else if (made) \
             *made = MPI_WIN_NULL; \
         return error; \
@@ -29,15 +29,14 @@ static struct ud_party *party_of(MPI_Win window)
         return UD_GUARDED(UD_BULK, party_of(window), PMPI_##name arguments); \
     }
 
-#define LIST(...) __VA_ARGS__
 
 /* An access, and its form with a request. */
 #define ACCESS(name, started, parameters, arguments) \
     GUARDED(name, parameters, arguments) \
-    int MPI_##started(LIST parameters, MPI_Request *request) \
+    int MPI_##started(UD_BARE parameters, MPI_Request *request) \
     { \
         UD_BEGIN_CALL(); \
-        int error = UD_GUARDED(UD_BULK, party_of(window), PMPI_##started(LIST arguments, request)); \
+        int error = UD_GUARDED(UD_BULK, party_of(window), PMPI_##started(UD_BARE arguments, request)); \
         if (!error) \
             ud_watch(UD_REQUEST_HANDLE, (uintptr_t)*request, party_of(window), \
                      (struct ud_posting){UD_OPAQUE, target, .bulky = true}); \

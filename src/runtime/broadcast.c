@@ -98,7 +98,9 @@ void ud_broadcasts_receive(struct ud_runtime *runtime, const struct ud_frame *fr
 {
     const struct ud_header *header = &frame->header;
     struct ud_engine *engine = &runtime->broadcasts.engine;
-    if (ud_is_known_dead(runtime, header->sender) || runtime->deaths.plays_dead)
+    /* An evicted process must leave its window as it is, since its mates may yet read from it. */
+    if (ud_is_known_dead(runtime, header->sender) || runtime->deaths.plays_dead ||
+        runtime->deaths.evicted)
         return;
     runtime->arrivals++;
     if (header->kind == UD_BUNDLE)

@@ -77,7 +77,7 @@ void ud_collectives_close(struct ud_runtime *runtime)
 
 void ud_collectives_receive(struct ud_runtime *runtime, const struct ud_frame *frame)
 {
-    if (ud_is_known_dead(runtime, frame->header.sender))
+    if (ud_is_known_dead(runtime, frame->header.sender) || runtime->deaths.evicted)
         return;
     if (runtime->deaths.plays_dead && frame->header.request == UD_AGREEMENT_LANE)
         return;
@@ -200,8 +200,8 @@ void ud_collectives_replan(struct ud_runtime *runtime)
 
 void ud_collectives_end(struct ud_comm *comm)
 {
-    for (int number = UD_ONE_SHOT_LANE; number <= UD_AGREEMENT_LANE; number++)
-        if (comm->own_lanes[number])
+    for (int number = 0; number < UD_FIRST_REQUEST_LANE; number++)
+        if (comm->own_lanes[number] && number != UD_FINALE_LANE)
             ud_lane_close(comm->own_lanes[number]);
 }
 

@@ -46,6 +46,7 @@ void ud_comm_use(struct ud_runtime *runtime, struct ud_comm *comm)
     ud_map_add(&runtime->comms.by_id, &comm->by_id, comm->id, 0);
     comm->in_use = true;
     comm->revoked |= ud_member_is_revoked(&runtime->member, comm->id);
+    runtime->deaths.revocations += comm->revoked;
     LIST_INSERT_HEAD(&runtime->comms.all, comm, all);
 }
 

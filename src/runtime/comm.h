@@ -12,7 +12,12 @@
 #pragma GCC visibility push(hidden)
 
 /* A communicator's lanes. Those of persistent requests follow, in the order of their making. */
-enum { UD_ONE_SHOT_LANE, UD_AGREEMENT_LANE, UD_FIRST_REQUEST_LANE = UD_FINALE_LANE + 1 };
+enum {
+    UD_ONE_SHOT_LANE,
+    UD_AGREEMENT_LANE,
+    UD_PACING_LANE = UD_FINALE_LANE + 1,
+    UD_FIRST_REQUEST_LANE
+};
 enum { UD_REQUEST_LANES = 1 << 30 };
 
 struct ud_comm {
@@ -26,7 +31,7 @@ struct ud_comm {
     uint32_t acknowledged; /* so many of the members' deaths, the earliest first */
 
     bool in_use; /* listed, and freed under the lock; most duplicates never get that far */
-    bool has_broadcast;
+    bool has_broadcast, has_freed_lane;
     bool closed;    /* opens no more streams */
     uint32_t users; /* the MPI's attribute, channels and requests */
     struct ud_entry by_id;

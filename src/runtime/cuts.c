@@ -38,7 +38,7 @@ void ud_cuts_begin(struct ud_runtime *runtime)
 {
     struct ud_cuts *cuts = &runtime->cuts;
     const struct ud_dead *dead = &runtime->member.dead;
-    if (dead->log.count == cuts->mourned && !runtime->deaths.evicted)
+    if (dead->log.count == cuts->deaths_handled && !runtime->deaths.evicted)
         return;
     if (cuts->lane) {
         ud_lane_fail(cuts->lane, UD_PART_DEAD);
@@ -46,9 +46,9 @@ void ud_cuts_begin(struct ud_runtime *runtime)
         cuts->lane = NULL;
     }
     if (!runtime->deaths.evicted)
-        ud_engine_freeze(&runtime->broadcasts.engine, dead->log.items + cuts->mourned,
-                         (uint32_t)(dead->log.count - cuts->mourned));
-    cuts->mourned = dead->log.count;
+        ud_engine_freeze(&runtime->broadcasts.engine, dead->log.items + cuts->deaths_handled,
+                         (uint32_t)(dead->log.count - cuts->deaths_handled));
+    cuts->deaths_handled = dead->log.count;
 }
 
 /* False if out of memory, and then the next event tries again. */

@@ -13,7 +13,7 @@ struct ud_cuts {
     struct ud_lane *lane;
     struct ud_receipt receipt;
     struct ud_page own, merged;
-    size_t mourned; /* entries of the log of the dead that the engine has been told of */
+    size_t deaths_handled; /* entries of the log of the dead that the engine has been told of */
 };
 
 /* After deaths, and after this process's eviction. It comes before anything is planned anew. */

@@ -16,7 +16,8 @@
 struct ud_deaths {
     bool plays_dead, evicted;    /* this process itself, which is never among the dead */
     _Atomic uint32_t dead_count; /* with this process, if it is evicted */
-    _Atomic uint32_t revocations;
+    _Atomic uint32_t
+        revocations; /* grows at each, and when a revoked communicator comes into use */
 };
 
 struct ud_membership {

@@ -47,6 +47,7 @@ static inline bool ud_receipt_wait(struct ud_runtime *runtime, struct ud_receipt
         if (ud_chore_of(receipt).bytes)
             return false;
         bool busy = arrivals != runtime->arrivals;
+        ud_thread_note_arithmetic(&runtime->thread);
         ud_runtime_leave(runtime);
         if (busy)
             idle = 0;

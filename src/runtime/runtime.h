@@ -65,7 +65,7 @@ struct ud_hooks {
 
 struct ud_runtime {
     struct ud_lock lock;
-    /* These two are not beside plain flags, which a compiler may load with them as one word. */
+    /* Keep these two apart from plain bools, which a compiler might load together with them. */
     atomic_bool chores_due; /* the thread asks the application to tick */
     atomic_bool serving;    /* from the end of set-up until the job has drained */
     uint32_t self, size;

@@ -31,6 +31,7 @@ static bool is_awaited(struct ud_runtime *runtime)
 static bool stand_in(struct ud_runtime *runtime, uint32_t last_visit)
 {
     ud_lock_seize(&runtime->lock);
+    ud_set_arithmetic(&runtime->thread.arithmetic);
     uint64_t first = runtime->arrivals;
     for (ud_time end = 0;
          ud_lock_visits(&runtime->lock) == last_visit && !runtime->thread.stopping;) {
@@ -90,12 +91,15 @@ bool ud_thread_start(struct ud_runtime *runtime)
     sem_init(&thread->joined, 0, 0);
     sem_init(&thread->released, 0, 0);
     thread->stopping = false;
+    ud_thread_note_arithmetic(thread);
     sigset_t all;
     sigset_t old;
-    /* Signals are the application's. So are faults in its buffers, which must reach its handler. */
+    /* Signals are the application's. So are faults in its buffers and its sums, which must reach
+     * its handler. */
     sigfillset(&all);
     sigdelset(&all, SIGSEGV);
     sigdelset(&all, SIGBUS);
+    sigdelset(&all, SIGFPE);
     pthread_sigmask(SIG_SETMASK, &all, &old);
     thread->running = pthread_create(&thread->id, NULL, run, runtime) == 0;
     pthread_sigmask(SIG_SETMASK, &old, NULL);

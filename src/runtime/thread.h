@@ -1,6 +1,6 @@
 /* The library's thread. It naps, and drives the protocols only while the application stays away.
- * It runs from set-up to the end, so its end tells the mates that the process has died. None of
- * these functions needs the lock. */
+ * It runs from set-up to the end, so its end tells the mates that the process has died. Only one
+ * of these functions needs the lock. */
 #ifndef UNDYING_RUNTIME_THREAD_H
 #define UNDYING_RUNTIME_THREAD_H
 
@@ -8,6 +8,8 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+
+#include "src/runtime/arithmetic.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -18,6 +20,7 @@ struct ud_thread {
     pthread_t id;
     sem_t alarm_clock, joined, released;
     atomic_bool stopping;
+    struct ud_arithmetic arithmetic; /* the application's, under the lock */
 };
 
 /* The thread waits for ud_thread_release, so that it can be started before the processes have
@@ -25,6 +28,13 @@ struct ud_thread {
 bool ud_thread_start(struct ud_runtime *runtime);
 void ud_thread_release(struct ud_thread *thread);
 void ud_thread_stop(struct ud_thread *thread);
+
+/* Wants the lock. Call before leaving an operation that the thread may go on with. It must round
+ * and flush to zero as the application does, or ranks would get different bits. */
+static inline void ud_thread_note_arithmetic(struct ud_thread *thread)
+{
+    ud_get_arithmetic(&thread->arithmetic);
+}
 
 static inline void ud_thread_wake(struct ud_thread *thread)
 {

@@ -184,23 +184,25 @@ static void dequeue(struct ud_link *link, struct ud_peer *peer)
         LIST_REMOVE(peer, backlogged);
 }
 
-static struct ud_peer *find_peer(const struct ud_link *link, uint32_t process)
+/* NULL if out of memory. */
+static struct ud_peer *peer_for(struct ud_link *link, uint32_t process)
 {
     struct ud_entry *entry = ud_map_find(&link->peers, process, 0);
-    return entry ? UD_OWNER(entry, struct ud_peer, by_process) : NULL;
+    if (entry)
+        return UD_OWNER(entry, struct ud_peer, by_process);
+    struct ud_peer *peer = malloc(sizeof *peer);
+    if (peer) {
+        *peer = (struct ud_peer){.process = process};
+        STAILQ_INIT(&peer->backlog);
+        ud_map_add(&link->peers, &peer->by_process, process, 0);
+    }
+    return peer;
 }
 
 void ud_link_send(struct ud_link *link, uint32_t to, const struct ud_frame *frame)
 {
-    struct ud_peer *peer = find_peer(link, to);
-    if (!peer) {
-        if (!(peer = malloc(sizeof *peer)))
-            return;
-        *peer = (struct ud_peer){.process = to};
-        STAILQ_INIT(&peer->backlog);
-        ud_map_add(&link->peers, &peer->by_process, to, 0);
-    }
-    if ((peer->waiting || !post(link, peer, frame)) && !peer->forgotten)
+    struct ud_peer *peer = peer_for(link, to);
+    if (peer && (peer->waiting || !post(link, peer, frame)) && !peer->forgotten)
         enqueue(link, peer, frame);
 }
 
@@ -218,7 +220,7 @@ bool ud_link_poll(struct ud_link *link)
 
 void ud_link_forget(struct ud_link *link, uint32_t process)
 {
-    struct ud_peer *peer = find_peer(link, process);
+    struct ud_peer *peer = peer_for(link, process);
     link->forgotten++;
     if (!peer)
         return;

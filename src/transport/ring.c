@@ -128,7 +128,7 @@ void ud_shm_prepare(struct ud_shm *shm, uint32_t length)
 {
     enum { FEW = 9 };
     uint64_t lines = line_after(shm->next, length) - shm->next;
-    /* The first line is left to the reader, which watches it. */
+    /* Skip the header's line: the reader polls it, and would take it straight back. */
     for (uint64_t i = 1; i <= lines && lines <= FEW; i++)
         claim(shm, shm->next + i);
 }

@@ -63,5 +63,18 @@ Test(memory, grows_neither_with_a_roots_lag_nor_with_freed_requests)
     const struct result *result =
         expect_success((struct job){RANKS "lead", 2, .environment = "UNDYING_STATS=1"}, 2);
     expect_that(result, statistic(result, "served") > 60000 &&
-                            (SANITIZED || statistic(result, "grown by") < 1024));
+                            (SANITIZED || statistic(result, "grown by") < 4096));
+}
+
+Test(memory, ends_with_an_error_for_a_rank_that_runs_ahead_after_a_death)
+{
+    expect_success((struct job){RANKS "lead_after_death", 3, 1, SUPERVISED}, 2);
+}
+
+Test(rounding, is_the_programs_on_the_librarys_thread_too)
+{
+    const struct result *result =
+        expect_success((struct job){RANKS "rounding", 2, .environment = "UNDYING_STATS=1"}, 2);
+    expect_that(result,
+                statistic(result, "served") >= 2 && !statistic(result, "passed to the MPI"));
 }

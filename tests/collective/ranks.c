@@ -1,5 +1,6 @@
 /* Mixed operations under `undying run`, while the kernel kills ranks between any two instructions.
  * Each survivor checks its own results, and prints a digest of the outcomes that all must share. */
+#include <fenv.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -245,12 +246,50 @@ static void lead(void)
                                                               : !complete(MPI_SUCCESS, true));
         }
     }
+    for (int call = 0; call < 30000; call++) {
+        if (rank == 0 && call == 2000)
+            pause_for(0.2);
+        MPI_Reduce_init(part, sum, 1, MPI_DOUBLE, MPI_SUM, 0, WORLD, MPI_INFO_NULL, &request);
+        CHECK(!complete(MPI_SUCCESS, true));
+    }
     printf("grown by %ld KiB\n", resident_kib() - before);
+}
+
+/* The root is elsewhere, and the others' calls end at once, since no result is due there. */
+static void lead_after_death(void)
+{
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Barrier(WORLD);
+    if (rank == 1)
+        raise(SIGKILL);
+    CHECK(undying_comm_agree(WORLD, &(int){1}) == MPI_SUCCESS);
+    int error = rank ? MPI_SUCCESS : UNDYING_ERR_PROC_FAILED;
+    for (int call = 0; !error && call < 10000; call++)
+        error = MPI_Reduce(&call, NULL, 1, MPI_INT, MPI_SUM, 0, WORLD);
+    CHECK(class_of(error) == UNDYING_ERR_PROC_FAILED);
+    CHECK(undying_comm_agree(WORLD, &(int){1}) == MPI_SUCCESS);
+}
+
+/* Rank 0 sleeps while its thread adds, and rank 1 adds for itself. */
+static void rounding(void)
+{
+    double part = rank ? 0x1p-80 : 1;
+    double sum = 0;
+    fesetround(FE_UPWARD);
+    pause_for(rank ? 0.02 : 0);
+    MPI_Iallreduce(&part, &sum, 1, MPI_DOUBLE, MPI_SUM, WORLD, &request);
+    pause_for(rank ? 0 : 0.1);
+    CHECK(!MPI_Wait(&request, MPI_STATUS_IGNORE) && sum > 1);
 }
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
-        {"chaos", chaos}, {"modes", modes}, {"deserter", deserter}, {"lead", lead}, {NULL, NULL}};
+    static const struct scenario scenarios[] = {{"chaos", chaos},
+                                                {"modes", modes},
+                                                {"deserter", deserter},
+                                                {"lead", lead},
+                                                {"lead_after_death", lead_after_death},
+                                                {"rounding", rounding},
+                                                {NULL, NULL}};
     return run_scenario(argc, argv, scenarios);
 }

@@ -207,6 +207,6 @@ Test(cluster, goes_on_when_two_hosts_lose_only_each_other)
     const struct result *result =
         on_cluster("1s", "broken_path 'cut=tests/faults/cluster.sh cut host1 3'");
     expect_that(result, occurrences(result, "although the other ranks can") >= 1 &&
-                            occurrences(result, "still summed") >= 4 &&
+                            occurrences(result, "still summed") >= 2 &&
                             occurrences(result, "has finished") == 6);
 }

@@ -96,6 +96,11 @@ static void given(void)
     check_broadcasts(&request, 4);
     undying_request_free(&request);
 
+    /* This takes the memory of the broadcast that was just freed. */
+    CHECK(!undying_barrier_init(MPI_COMM_WORLD, MPI_INFO_NULL, &request));
+    CHECK(undying_request_graph(request, &(MPI_Comm){MPI_COMM_NULL}, &degree) == MPI_ERR_REQUEST);
+    undying_request_free(&request);
+
     CHECK(init_binary(0, 0, &request) == MPI_ERR_TOPOLOGY && request == UNDYING_REQUEST_NULL);
     CHECK(init_binary(0, MPI_PROC_NULL, &request) == MPI_ERR_TOPOLOGY);
     CHECK(init_binary(0, ranks, &request) == MPI_ERR_TOPOLOGY);

@@ -198,6 +198,22 @@ Test(ofi, receives_that_are_all_lost_at_a_death_are_replaced)
     cr_assert_eq(delivered, 9);
 }
 
+static ssize_t refuse_send(struct fid_ep *endpoint, const struct iovec *parts, void **descriptors,
+                           size_t count, fi_addr_t to, void *context)
+{
+    (void)endpoint, (void)parts, (void)descriptors, (void)count, (void)to, (void)context;
+    return -FI_EAGAIN;
+}
+
+Test(ofi, nothing_waits_for_a_dead_peer_that_was_never_sent_to)
+{
+    replace_calls(links[0]);
+    replaced.sendv = refuse_send;
+    ud_link_forget(links[0], 2);
+    ud_link_send(links[0], 2, &(struct ud_frame){.header.version = UD_WIRE_VERSION});
+    cr_assert_eq(links[0]->unsent, 0);
+}
+
 Test(ofi, a_link_without_descriptors_names_them_and_goes_on_when_they_are_back)
 {
     struct rlimit usual;

@@ -133,6 +133,39 @@ static void revocation(void)
     CHECK(!MPI_Allreduce(&rank, &flag, 1, MPI_INT, MPI_SUM, survivors) && flag == 3);
 }
 
+/* Rank 1 never touches the communicator on which rank 0 waits for it. */
+static void idle_receiver(void)
+{
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm comm = MPI_COMM_NULL;
+    MPI_Comm_dup(WORLD, &comm);
+    if (rank == 0) {
+        MPI_Request requests[2];
+        MPI_Ssend_init(NULL, 0, MPI_BYTE, 1, 0, comm, &requests[0]);
+        MPI_Start(&requests[0]);
+        MPI_Isend(large, LARGE, MPI_BYTE, 1, 0, comm, &requests[1]);
+        SUCCEEDS(MPIX_Comm_revoke(comm));
+        MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+        FAILS(MPI_Wait(&requests[0], MPI_STATUS_IGNORE), REVOKED); /* though it is discarded */
+        SUCCEEDS(MPI_Wait(&requests[0], MPI_STATUS_IGNORE));
+        MPI_Request_free(&requests[0]);
+    }
+    SUCCEEDS(MPI_Barrier(WORLD));
+}
+
+/* A receive that is still posted must not take the messages with which the MPI makes the heir. */
+static void posted_during_shrink(void)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Comm heir = MPI_COMM_NULL;
+    MPI_Status status;
+    MPI_Irecv(large, LARGE, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &request);
+    SUCCEEDS(MPIX_Comm_shrink(WORLD, &heir));
+    MPI_Send(NULL, 0, MPI_BYTE, 1 - rank, READY, WORLD);
+    CHECK(!MPI_Wait(&request, &status) && status.MPI_TAG == READY);
+    MPI_Comm_free(&heir);
+}
+
 /* A message that was left on a freed communicator must not turn up on a later one, and more are
  * revoked than the interposer keeps. */
 static void renewals(void)
@@ -225,6 +258,8 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {{"acknowledgements", acknowledgements},
                                                 {"revocation", revocation},
                                                 {"renewals", renewals},
+                                                {"idle_receiver", idle_receiver},
+                                                {"posted_during_shrink", posted_during_shrink},
                                                 {"attrition", attrition},
                                                 {"second_death", second_death},
                                                 {"unsupervised", unsupervised},

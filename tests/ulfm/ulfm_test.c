@@ -41,6 +41,16 @@ Test(ulfm, a_revoked_communicators_messages_reach_no_later_one)
     expect_survivors(RANKS "renewals", 2, 2, "");
 }
 
+Test(ulfm, revocation_ends_sends_to_a_rank_that_has_never_used_the_communicator)
+{
+    expect_survivors(RANKS "idle_receiver", 2, 2, "");
+}
+
+Test(ulfm, shrink_sends_nothing_that_the_program_could_receive)
+{
+    expect_survivors(RANKS "posted_during_shrink", 2, 2, "");
+}
+
 Test(ulfm, programs_recover_down_to_one_rank)
 {
     expect_survivors(RANKS "attrition", 5, 1, "");

@@ -151,7 +151,7 @@ void healthy(void)
     }
 }
 
-enum { VICTIM = 2, BEQUESTS = 40, LOST = 50 };
+enum { VICTIM = 2, BEQUESTS = 40, LOST = 50, LOSSES = 6 };
 
 static void inherit(void)
 {
@@ -173,7 +173,14 @@ static void lost_messages_fail(int other)
     MPI_Status *ignore = MPI_STATUS_IGNORE;
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Message message = MPI_MESSAGE_NULL;
-    FAILS(MPI_Recv(large, LARGE, MPI_BYTE, VICTIM, LOST, WORLD, ignore), PROC_FAILED);
+    SUCCEEDS(MPI_Probe(MPI_ANY_SOURCE, LOST + 1, WORLD, ignore));
+    FAILS(MPI_Recv(large, LARGE, MPI_BYTE, VICTIM, LOST + 1, WORLD, ignore), PROC_FAILED);
+    int is_still_there = 1;
+    CHECK(!MPI_Iprobe(MPI_ANY_SOURCE, LOST + 1, WORLD, &is_still_there, ignore) && !is_still_there);
+    FAILS(MPI_Sendrecv(&rank, 1, MPI_INT, other, 11, large, LARGE, MPI_BYTE, VICTIM, LOST, WORLD,
+                       ignore),
+          PROC_FAILED);
+    SUCCEEDS(MPI_Recv(large, 1, MPI_INT, other, 11, WORLD, ignore));
     SUCCEEDS(MPI_Irecv(large, LARGE, MPI_BYTE, VICTIM, LOST, WORLD, &request));
     FAILS(MPI_Wait(&request, ignore), PROC_FAILED);
     MPI_Recv_init(large, LARGE, MPI_BYTE, VICTIM, LOST, WORLD, &request);
@@ -204,8 +211,10 @@ static void blocking_calls_fail(int other)
     FAILS(MPI_Iprobe(VICTIM, NEVER, WORLD, &found, ignore), PROC_FAILED);
     FAILS(MPI_Mprobe(VICTIM, NEVER, WORLD, &message, ignore), PROC_FAILED);
     FAILS(MPI_Improbe(VICTIM, NEVER, WORLD, &found, &message, ignore), PROC_FAILED);
-    FAILS(MPI_Sendrecv(&rank, 1, MPI_INT, VICTIM, 0, &got, 1, MPI_INT, other, NEVER, WORLD, ignore),
+    SUCCEEDS(MPI_Send(&(int){77}, 1, MPI_INT, other, 6, WORLD));
+    FAILS(MPI_Sendrecv(&rank, 1, MPI_INT, VICTIM, 0, &got, 1, MPI_INT, other, 6, WORLD, ignore),
           PROC_FAILED);
+    CHECK(got == 77);
     FAILS(MPI_Sendrecv_replace(&got, 1, MPI_INT, MPI_PROC_NULL, 0, VICTIM, NEVER, WORLD, ignore),
           PROC_FAILED);
     SUCCEEDS(MPI_Sendrecv(&rank, 1, MPI_INT, other, 7, &got, 1, MPI_INT, other, 7, WORLD, ignore));
@@ -286,8 +295,8 @@ void messages(void)
     MPI_Request persistent[2];
     for (int tag = 0; rank == VICTIM && tag < BEQUESTS; tag++)
         MPI_Send(&tag, 1, MPI_INT, 0, tag, WORLD);
-    for (int i = 0; rank == VICTIM && i < 4; i++)
-        MPI_Isend(large, LARGE, MPI_BYTE, i % 2, LOST, WORLD, early);
+    for (int i = 0; rank == VICTIM && i < 2 * LOSSES; i++)
+        MPI_Isend(large, LARGE, MPI_BYTE, i % 2, LOST + (i < 2), WORLD, early);
     if (rank != VICTIM) {
         MPI_Isend(large, LARGE, MPI_BYTE, VICTIM, 0, WORLD, &early[0]);
         MPI_Irecv(NULL, 0, MPI_BYTE, 0, NEVER, reversed, &early[1]);

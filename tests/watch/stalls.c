@@ -25,6 +25,12 @@ static MPI_File open_file(MPI_Comm comm, const char *name)
     return file;
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter)
+static void keep_right(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    (void)left, (void)right, (void)count, (void)type;
+}
+
 /* Rank 0 makes a call that rank 1 dies without. */
 void stall(void)
 {
@@ -39,7 +45,13 @@ void stall(void)
         MPI_Intercomm_create(MPI_COMM_SELF, 0, WORLD, 1 - rank, 0, &inter);
     if (is("request") && rank == 0)
         MPI_Ialltoall(MPI_IN_PLACE, 0, MPI_BYTE, &sum, 1, MPI_BYTE, WORLD, &request);
+    MPI_Op own = MPI_OP_NULL;
+    undying_request passed = UNDYING_REQUEST_NULL;
+    MPI_Op_create(keep_right, 1, &own);
+    if (is("api") && rank == 0)
+        undying_iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, own, WORLD, &passed);
     lose(1, WORLD);
+    undying_wait(&passed, MPI_STATUS_IGNORE);
     if (is("receive"))
         MPI_Recv(&sum, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
     if (is("open"))

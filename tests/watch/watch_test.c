@@ -78,6 +78,7 @@ Test(messages, end_the_job_at_once_by_default_and_name_the_call_and_the_dead)
 Test(stall_limit, covers_requests_windows_files_and_intercommunicators)
 {
     expect_end("stall in=request", 2, IMPATIENT, "MPI_Test for MPI_Ialltoall, and rank 1 is dead");
+    expect_end("stall in=api", 2, IMPATIENT, "rank 0 has waited 0.1 s in MPI_Wait");
     expect_end("stall in=window", 2, IMPATIENT, "in MPI_Win_free, and rank 1 is dead");
     expect_end("stall in=file", 2, IMPATIENT, "in MPI_File_set_view, and rank 1 is dead");
     expect_end("stall in=open", 2, IMPATIENT, "in MPI_File_open, ");
