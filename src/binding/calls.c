@@ -16,9 +16,8 @@ static int serve_first(enum ud_form form, const struct ud_arguments *arguments, 
     return ud_pass_to_mpi(form, arguments, info, request);
 }
 
-static UD_INLINE int call(enum ud_form form,
-                                                      const struct ud_arguments *arguments,
-                                                      MPI_Info info, undying_request *request)
+static UD_INLINE int call(enum ud_form form, const struct ud_arguments *arguments, MPI_Info info,
+                          undying_request *request)
 {
     if (form != UD_BLOCKING && !request)
         return ud_raise(arguments->comm, MPI_ERR_ARG);

@@ -13,10 +13,8 @@ int ud_operate_init(const struct ud_arguments *arguments, MPI_Info info,
                     struct undying_request **made);
 
 /* Any of those, or a broadcast, whose buffer is its `send` side. */
-static UD_INLINE int ud_serve(enum ud_form form,
-                                                          const struct ud_arguments *arguments,
-                                                          MPI_Info info,
-                                                          struct undying_request **request)
+static UD_INLINE int ud_serve(enum ud_form form, const struct ud_arguments *arguments,
+                              MPI_Info info, struct undying_request **request)
 {
     if (arguments->operation != UD_BCAST)
         return form == UD_BLOCKING      ? ud_operate(arguments)

@@ -21,8 +21,8 @@ UD_INLINE void ud_release_task(struct ud_task *task)
         release(task);
 }
 
-static UD_INLINE int describe(const struct ud_side *side, MPI_Comm comm, struct ud_elements *elements,
-                           struct ud_buffer *buffer)
+static UD_INLINE int describe(const struct ud_side *side, MPI_Comm comm,
+                              struct ud_elements *elements, struct ud_buffer *buffer)
 {
     int error = ud_describe(side->count, side->type, comm, elements);
     if (error)
@@ -66,8 +66,8 @@ static int find_operator(const struct ud_arguments *arguments, bool blocks, stru
     return MPI_SUCCESS;
 }
 
-static UD_INLINE int make_reduction(const struct ud_arguments *arguments, bool has_output, bool blocks,
-                                 struct ud_task *task)
+static UD_INLINE int make_reduction(const struct ud_arguments *arguments, bool has_output,
+                                    bool blocks, struct ud_task *task)
 {
     bool in_place = has_output && arguments->send.buffer == MPI_IN_PLACE;
     struct ud_elements elements;
@@ -92,8 +92,8 @@ static UD_INLINE int make_reduction(const struct ud_arguments *arguments, bool h
 }
 
 static UD_NOINLINE int describe_uneven(const struct ud_arguments *arguments, struct ud_side side,
-                           const struct ud_group *group, struct ud_task *task,
-                           struct ud_buffer *buffer, int64_t *own_offset)
+                                       const struct ud_group *group, struct ud_task *task,
+                                       struct ud_buffer *buffer, int64_t *own_offset)
 {
     uint32_t ranks = group->size;
     assert(group->rank < ranks);
@@ -121,8 +121,8 @@ static UD_NOINLINE int describe_uneven(const struct ud_arguments *arguments, str
 
 /* The buffer that holds everybody's parts. Leaves the size of this rank's in the task. */
 static UD_INLINE int describe_all(const struct ud_arguments *arguments, const struct ud_side *side,
-                               const struct ud_group *group, struct ud_task *task,
-                               struct ud_buffer *buffer, int64_t *own_offset)
+                                  const struct ud_group *group, struct ud_task *task,
+                                  struct ud_buffer *buffer, int64_t *own_offset)
 {
     if (arguments->uneven)
         return describe_uneven(arguments, *side, group, task, buffer, own_offset);
@@ -138,7 +138,7 @@ static UD_INLINE int describe_all(const struct ud_arguments *arguments, const st
 
 /* A scatter is a gather with the sides changed round. */
 static UD_INLINE int make_gather(const struct ud_arguments *arguments, const struct ud_group *group,
-                              bool holds_all, struct ud_task *task)
+                                 bool holds_all, struct ud_task *task)
 {
     bool scatters = arguments->operation == UD_SCATTER;
     const struct ud_side *own_side = scatters ? &arguments->receive : &arguments->send;
@@ -163,8 +163,8 @@ static UD_INLINE int make_gather(const struct ud_arguments *arguments, const str
     return MPI_SUCCESS;
 }
 
-UD_INLINE int ud_make_task(const struct ud_arguments *arguments, const struct ud_group *group, bool goes_on,
-                 bool blocks, struct ud_task *task)
+UD_INLINE int ud_make_task(const struct ud_arguments *arguments, const struct ud_group *group,
+                           bool goes_on, bool blocks, struct ud_task *task)
 {
     enum ud_operation operation = arguments->operation;
     bool rooted = ud_has_root(operation);

@@ -145,9 +145,8 @@ static int measure(MPI_Count count, uint64_t element_size, struct ud_elements *e
 }
 
 /* Out of line, so that the path for dense named types needs no stack frame. */
-static UD_NOINLINE int describe_by_layout(MPI_Count count, MPI_Datatype type,
-                                                        MPI_Comm comm, struct ud_layout *layout,
-                                                        struct ud_elements *elements)
+static UD_NOINLINE int describe_by_layout(MPI_Count count, MPI_Datatype type, MPI_Comm comm,
+                                          struct ud_layout *layout, struct ud_elements *elements)
 {
     if (type == MPI_DATATYPE_NULL || !type)
         return MPI_ERR_TYPE;
@@ -169,7 +168,8 @@ static UD_NOINLINE int describe_by_layout(MPI_Count count, MPI_Datatype type,
     return MPI_SUCCESS;
 }
 
-UD_INLINE int ud_describe(MPI_Count count, MPI_Datatype type, MPI_Comm comm, struct ud_elements *elements)
+UD_INLINE int ud_describe(MPI_Count count, MPI_Datatype type, MPI_Comm comm,
+                          struct ud_elements *elements)
 {
     const struct named *slot = slot_of(type);
     if (slot->size && !slot->layout)

@@ -114,7 +114,7 @@ static void on_stray(struct ud_engine *engine, const struct ud_frame *frame)
 
 /* `stream` is NULL unless it is open. */
 static UD_NOINLINE void receive(struct ud_engine *engine, struct ud_stream *stream,
-                                              const struct ud_frame *frame)
+                                const struct ud_frame *frame)
 {
     if (ud_has_lost_root(engine, ud_key_of(&frame->header))) {
         ud_on_frozen_frame(engine, frame);

@@ -4,8 +4,8 @@
 #include "src/pmpi/pass.h"
 #include "src/pmpi/tokens.h"
 
-static UD_INLINE int
-serve(enum ud_form form, const struct ud_arguments *arguments, MPI_Info info, MPI_Request *handle)
+static UD_INLINE int serve(enum ud_form form, const struct ud_arguments *arguments, MPI_Info info,
+                           MPI_Request *handle)
 {
     struct undying_request *request = NULL;
     if (ud_library.started && !ud_is_wanted(arguments->operation))
