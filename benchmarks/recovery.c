@@ -77,7 +77,7 @@ static double time_next_result(bool sums)
     int whole = deliver(sums);
     bool had_it = whole;
     double first = seconds();
-    if (!getenv("UNDYING_RUN_RECORD"))
+    if (!getenv("UNDYING_RUN_ATTEMPT"))
         recover(&whole);
     if (!whole && !deliver(sums))
         MPI_Abort(comm, EXIT_FAILURE);

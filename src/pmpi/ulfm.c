@@ -45,19 +45,26 @@ int MPI_Comm_get_attr(MPI_Comm comm, int comm_keyval, void *attribute_val, int *
     return MPI_SUCCESS;
 }
 
-/* On success the lock is held, and the latest news has been taken in. */
-static int enter(MPI_Comm comm, bool arguments_valid, struct ud_comm **state)
+/* On success the lock is held. */
+static int look_up(MPI_Comm comm, bool arguments_valid, struct ud_comm **state)
 {
     if (comm == MPI_COMM_NULL || !arguments_valid)
         return ud_raise(comm, arguments_valid ? MPI_ERR_COMM : MPI_ERR_ARG);
-    if ((*state = ud_comm_enter(comm))) {
-        ud_do_chores(ud_runtime());
+    if ((*state = ud_comm_enter(comm)))
         return MPI_SUCCESS;
-    }
     ud_say("%s needs a communicator that the library serves: an intracommunicator that comes from "
            "MPI_COMM_WORLD",
            ud_current_call.name);
     return ud_raise(comm, MPI_ERR_COMM);
+}
+
+/* The same, and takes in the latest news. A call that waits for all ranks gets that anyway. */
+static int enter(MPI_Comm comm, bool arguments_valid, struct ud_comm **state)
+{
+    int error = look_up(comm, arguments_valid, state);
+    if (!error)
+        ud_do_chores(ud_runtime());
+    return error;
 }
 
 int MPIX_Comm_revoke(MPI_Comm comm)
@@ -96,7 +103,7 @@ int MPIX_Comm_is_revoked(MPI_Comm comm, int *flag)
 static int start_agreement(MPI_Comm comm, int *flag, bool valid, struct undying_request **made)
 {
     struct ud_comm *state = NULL;
-    int error = enter(comm, flag && valid, &state);
+    int error = look_up(comm, flag && valid, &state);
     if (error)
         return error;
     ud_note_recovery();
@@ -138,7 +145,7 @@ int MPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm)
     UD_BEGIN_CALL();
     UNLESS_OWN(Comm_shrink, comm, newcomm);
     struct ud_comm *state = NULL;
-    int error = enter(comm, newcomm, &state);
+    int error = look_up(comm, newcomm, &state);
     return error ? error : ud_shrink(comm, state, newcomm);
 }
 
