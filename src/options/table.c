@@ -89,7 +89,7 @@ const struct ud_option ud_options[] = {
              "between nodes; mpi and ofi carry everything."},
     {"thread", AT(thread), .type = UD_SWITCH_ON_OFF, .fallback = "on",
      .help = "The library's own thread. Without it, a broadcast completes only when all ranks have "
-             "it."},
+             "it. `undying run` needs it."},
     {"window", AT(window), .type = UD_BYTES, .min = 4 << 20, .max = 256 << 20, .fallback = "8MiB",
      .help = "A rank's memory for chunks that are in flight, on up to 4 nodes. It grows with the "
              "logarithm of their number, to 3 times at 16 and 8 times at 4,096, and to 256 MiB at "
