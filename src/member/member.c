@@ -188,7 +188,7 @@ static struct ud_member_state *at_time(struct ud_member *member, ud_time now)
     return state;
 }
 
-/* A process that is out, or is taken to be, gets one answer to each question and is not heard. */
+/* A process that is out, or is taken to be, gets one answer to each question. */
 static void turn_away(struct ud_member_state *state, uint32_t from, const struct ud_header *header)
 {
     bool asks = header->kind == UD_PING ? header->flags & UD_LAST : header->flags & UD_PLEASE_ACK;
@@ -207,10 +207,11 @@ void ud_member_receive(struct ud_member *member, const struct ud_frame *frame, u
         header->length > UD_MEMBER_PAYLOAD)
         return;
     uint32_t from = ud_seat_of(&state->setup.seating, header->sender);
-    if (member->exit || ud_dead_has(&member->dead, header->sender)) {
+    bool is_heard = !member->exit && !ud_dead_has(&member->dead, header->sender);
+    if (!is_heard)
         turn_away(state, from, header);
+    if (member->exit || (!is_heard && header->kind != UD_NEWS))
         return;
-    }
     /* The sender may be writing over the payload, and its place need not be aligned. */
     union {
         struct ud_fact facts[UD_MEMBER_PAYLOAD / sizeof(struct ud_fact)];
@@ -222,7 +223,9 @@ void ud_member_receive(struct ud_member *member, const struct ud_frame *frame, u
         return;
     struct ud_frame copy = {*header, {.bytes = &payload}};
 
-    if (header->kind == UD_PING || header->kind == UD_PONG)
+    if (!is_heard) /* the news of a death can overtake a revocation that was sent before it */
+        ud_take_revocations(state, &copy);
+    else if (header->kind == UD_PING || header->kind == UD_PONG)
         ud_take_ping(state, from, &copy);
     else if (header->kind == UD_NEWS)
         ud_take_news(state, from, &copy);

@@ -108,6 +108,14 @@ static bool names_deaths(const struct ud_member_state *state, const struct ud_fa
            fact->seats.end <= state->setup.seating.size;
 }
 
+void ud_take_revocations(struct ud_member_state *state, const struct ud_frame *news)
+{
+    const struct ud_fact *facts = news->payload.bytes;
+    for (size_t i = 0; i < news->header.length / sizeof *facts && !state->member->exit; i++)
+        if (facts[i].kind == UD_REVOKED_ID)
+            ud_learn_revocation(state, facts[i].communicator);
+}
+
 /* UD_NEWS carries the sender's entries after `communicator` up to `position`. UD_NOTED returns the
  * two numbers, so a receiver keeps nothing about its senders. */
 void ud_take_news(struct ud_member_state *state, uint32_t from, const struct ud_frame *frame)
@@ -118,12 +126,10 @@ void ud_take_news(struct ud_member_state *state, uint32_t from, const struct ud_
     for (size_t i = 0; i < count; i++)
         if (names_deaths(state, &facts[i]) && ud_run_has(facts[i].seats, state->seat))
             ud_oust(state, UD_VOTED_OUT);
-    for (size_t i = 0; i < count && !state->member->exit; i++) {
-        if (facts[i].kind == UD_REVOKED_ID)
-            ud_learn_revocation(state, facts[i].communicator);
-        else if (names_deaths(state, &facts[i]))
+    ud_take_revocations(state, frame);
+    for (size_t i = 0; i < count && !state->member->exit; i++)
+        if (names_deaths(state, &facts[i]))
             ud_learn_deaths(state, facts[i].seats, facts[i].kind == UD_EVICTED_RUN);
-    }
     struct ud_header noted = {
         .kind = UD_NOTED, .communicator = header->communicator, .position = header->position};
     if (header->flags & UD_PLEASE_ACK && !state->member->exit)

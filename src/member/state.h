@@ -150,6 +150,7 @@ void ud_record_fact(struct ud_member_state *state, struct ud_fact fact);
 void ud_learn_revocation(struct ud_member_state *state, uint64_t communicator);
 /* The index of the first entry of the journal whose number is above `number`. */
 size_t ud_journal_after(const struct ud_news *news, uint64_t number);
+void ud_take_revocations(struct ud_member_state *state, const struct ud_frame *news);
 void ud_take_news(struct ud_member_state *state, uint32_t from, const struct ud_frame *frame);
 void ud_take_noted(struct ud_member_state *state, uint32_t from, const struct ud_header *header);
 void ud_share_deaths_with(struct ud_member_state *state, uint32_t seat);

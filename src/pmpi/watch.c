@@ -212,7 +212,8 @@ static enum ud_standing judge_obstructed(struct ud_watched *watched, MPI_Request
                                          int obstacle)
 {
     const struct ud_posting *posting = &watched->posting;
-    ud_take_in_remains();
+    if (obstacle != UNDYING_ERR_REVOKED)
+        ud_take_in_remains();
     /* The MPI does not tell a complete request from an inactive one, so that may fail once too. */
     bool may_be_discarded = posting->nature == UD_POSTED_SYNCHRONOUS_SEND && !watched->is_idle &&
                             obstacle == UNDYING_ERR_REVOKED;

@@ -21,6 +21,20 @@ Test(member, a_few_go_on_after_most_were_killed)
     ud_crowd_close(&crowd);
 }
 
+Test(member, a_revocation_counts_although_the_death_of_its_sender_is_known_first)
+{
+    struct ud_crowd crowd;
+    open_crowd(&crowd, 3, 3, SECOND);
+    revoke(&crowd, 2, 7);
+    ud_crowd_kill(&crowd, 2);
+    for (uint32_t process = 0; process < 2; process++)
+        ud_member_bury(&crowd.people[process].member, &(uint32_t){2}, 1, crowd.now);
+    ud_crowd_run(&crowd, SECOND);
+    for (uint32_t process = 0; process < 2; process++)
+        cr_assert(ud_member_is_revoked(&crowd.people[process].member, 7));
+    ud_crowd_close(&crowd);
+}
+
 Test(member, the_majority_shrinks_with_each_eviction)
 {
     struct ud_crowd crowd;

@@ -97,6 +97,12 @@ static void later_calls_fail(MPI_Comm comm)
     }
 }
 
+/* It promises no receipt, so it succeeds if it is discarded before its sender knows why. */
+static bool ends_a_standard_send(int error)
+{
+    return !error || class_of(error) == REVOKED;
+}
+
 /* Rank 3 revokes and dies at once, while each of the others waits in another kind of call. */
 static void revocation(void)
 {
@@ -116,14 +122,15 @@ static void revocation(void)
     MPI_Issend(NULL, 0, MPI_BYTE, next, 1, comm, &pending[1]);
     MPI_Isend(large, LARGE, MPI_BYTE, next, 2, comm, &pending[2]);
     MPI_Send(NULL, 0, MPI_BYTE, 3, READY, WORLD);
-    FAILS(rank == 0   ? MPI_Bcast(large, 8, MPI_BYTE, 1, comm)
-          : rank == 1 ? MPI_Send(large, LARGE, MPI_BYTE, 2, 3, comm)
-                      : MPI_Probe(0, NEVER, comm, MPI_STATUS_IGNORE),
-          REVOKED);
+    if (rank == 0)
+        FAILS(MPI_Bcast(large, 8, MPI_BYTE, 1, comm), REVOKED);
+    else if (rank == 1)
+        CHECK(ends_a_standard_send(MPI_Send(large, LARGE, MPI_BYTE, 2, 3, comm)));
+    else
+        FAILS(MPI_Probe(0, NEVER, comm, MPI_STATUS_IGNORE), REVOKED);
     FAILS(MPI_Wait(&pending[0], MPI_STATUS_IGNORE), REVOKED);
     FAILS(MPI_Wait(&pending[1], MPI_STATUS_IGNORE), REVOKED);
-    int class = class_of(MPI_Wait(&pending[2], MPI_STATUS_IGNORE));
-    CHECK(class == REVOKED || class == MPI_SUCCESS); /* a standard send promises no receipt */
+    CHECK(ends_a_standard_send(MPI_Wait(&pending[2], MPI_STATUS_IGNORE)));
     later_calls_fail(comm);
 
     MPI_Comm survivors = MPI_COMM_NULL;
