@@ -8,6 +8,9 @@ enum {
     NODE_MESSAGE = 32 * 1024,
     NODE_SLICE = 16 * NODE_MESSAGE,        /* more would not fit the memory that mates can read */
     LINK_MESSAGE = UD_LARGEST_MESSAGE / 4, /* the least that hides a network's overhead */
+    /* Shares grow when a node dies. This one is well below a power of two, so that a rerun's
+     * messages fit the blocks that the first run has used, and need no fresh pages. */
+    LINK_SHARE = LINK_MESSAGE * 3 / 2,
     /* From here on, splitting saves more in bytes than it costs in messages. */
     NODE_SPLIT = 8 * 1024,
     LINK_SPLIT = 32 * 1024,
@@ -71,9 +74,9 @@ static struct ud_course reduction(const struct ud_problem *problem)
         bool is_fine = problem->element <= SLACK;
         uint64_t most = splits && is_fine ? LARGEST_SLICE * scale_of(problem) : UD_LARGEST_MESSAGE;
         uint64_t sharers = !splits ? 1 : problem->nodes > 1 ? problem->nodes : problem->ranks;
-        slice = problem->nodes > 1
-                    ? clamp(size / 4, LINK_MESSAGE * sharers, ud_max(2 * sharers, 4) * LINK_MESSAGE)
-                    : ud_min(NODE_MESSAGE * sharers, NODE_SLICE);
+        slice = problem->nodes > 1 ? clamp(size / 4, LINK_MESSAGE * sharers,
+                                           ud_max(LINK_SHARE * sharers, UD_LARGEST_MESSAGE))
+                                   : ud_min(NODE_MESSAGE * sharers, NODE_SLICE);
         slice = ud_min(slice, most);
         slice = ud_max(ud_min(slice, size) / problem->element, 1) * problem->element;
     }

@@ -385,3 +385,13 @@ Test(script, all_ranks_play_together)
     for (int pattern = 0; pattern <= UD_DIRECT_SCATTER; pattern++)
         cr_expect_gt(played[pattern], SEEDS / 100, "pattern %d", pattern);
 }
+
+Test(script, a_rerun_without_one_node_fits_the_blocks_of_the_first_run)
+{
+    for (uint32_t nodes = 4; nodes <= 16; nodes++) {
+        struct ud_problem problem = {UD_ALLREDUCE,      .element = 8,   .largest = 16 << 20,
+                                     .total = 16 << 20, .ranks = nodes, .nodes = nodes};
+        uint32_t slice = ud_choose_course(problem).slice;
+        cr_assert_eq(__builtin_clz(slice / nodes), __builtin_clz(slice / (nodes - 1)));
+    }
+}
