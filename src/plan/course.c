@@ -20,6 +20,7 @@ enum {
     LONGEST_RING = 16,
     MANY_NODES = 64,
     FEW_RANKS = 11,
+    LEAST_DIRECT_SLICE = 4096,
     /* Cut at whole elements, a share may come out one element too long. A message has this room. */
     SLACK = UD_MAX_CHUNK - UD_LARGEST_MESSAGE,
     RELAYED_PART = 2048, /* a larger one goes straight to its place, not through other ranks */
@@ -115,6 +116,18 @@ uint32_t ud_relayed_below(uint32_t ranks, uint32_t nodes, uint8_t miniature)
            (miniature ? 2 * (uint32_t)sizeof(uint64_t) : (uint32_t)ud_min(room, UD_SMALL_PAYLOAD));
 }
 
+/* The root keeps in step with all ranks, and waits for the slowest every few slices. So among
+ * several mates, slices are as large as the memory that they can read allows. */
+static uint32_t direct_slice(const struct ud_problem *problem)
+{
+    uint32_t slice = slice_of_each(problem, LEAST_DIRECT_SLICE);
+    if (problem->nodes > 1 || problem->ranks <= 2)
+        return slice;
+    while (slice < 4 * NODE_MESSAGE && slice * problem->ranks <= NODE_SLICE)
+        slice *= 2;
+    return slice;
+}
+
 /* Only the root knows the sizes of uneven parts, so they cannot enter into the choice. */
 static struct ud_course gather_or_scatter(const struct ud_problem *problem)
 {
@@ -126,7 +139,7 @@ static struct ud_course gather_or_scatter(const struct ud_problem *problem)
                                   size_class_of(problem->largest),
                                   .slice = (uint32_t)problem->largest};
     return (struct ud_course){
-        gathers ? UD_DIRECT_GATHER : UD_DIRECT_SCATTER, .slice = slice_of_each(problem, 4096),
+        gathers ? UD_DIRECT_GATHER : UD_DIRECT_SCATTER, .slice = direct_slice(problem),
         .relayed_below = problem->uneven
                              ? ud_relayed_below(problem->ranks, problem->nodes, problem->miniature)
                              : 0};
@@ -136,6 +149,8 @@ static struct ud_course gather_or_scatter(const struct ud_problem *problem)
  * parts wait in their own stores meanwhile, but the root has to hold those from other nodes. */
 static uint64_t small_part(const struct ud_problem *problem)
 {
+    if (problem->operation == UD_SCATTER) /* and its root keeps a part for each rank */
+        return ud_min(slice_of_each(problem, LEAST_DIRECT_SLICE), UD_SMALL_PART);
     return problem->operation == UD_GATHER && problem->nodes > 1
                ? ud_min(ALL_SMALL_PARTS / problem->ranks, UD_SMALL_PART)
                : UD_SMALL_PART;
