@@ -19,7 +19,8 @@ enum { UD_CACHED_COMMS = 64 };
 typedef int ud_mpi_collective(enum ud_form form, const struct ud_arguments *arguments,
                               MPI_Info info, MPI_Request *request);
 
-/* Stand-ins for the MPI's calls that the library makes for a program, which a death cannot hang. */
+/* Versions of the MPI's calls that the library makes on a program's behalf. After a death they fail
+ * or end the job, where the MPI's own would hang. */
 struct ud_own_calls {
     int (*pass)(ud_mpi_collective *call, enum ud_form form, const struct ud_arguments *arguments,
                 MPI_Info info, MPI_Request *request);

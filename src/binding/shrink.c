@@ -66,6 +66,8 @@ static int inherit(MPI_Comm comm, struct ud_comm *state, uint64_t id, MPI_Comm s
         return ud_raise(comm, MPI_ERR_NO_MEM);
     heir->has_own_mode = state->has_own_mode;
     heir->goes_on = state->goes_on;
+    if (ud_comm_enter(survivors)) /* a rank discards messages only on communicators in use */
+        ud_leave();
     return MPI_SUCCESS;
 }
 

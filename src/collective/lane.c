@@ -16,7 +16,8 @@ enum { CHECKPOINT_WEIGHT = (CHECKPOINT_EVERY - 1) * ROOTED_WEIGHT };
 enum { MOST_LEAD = 24 };
 
 /* After a death, operations can fail at once, with nothing to hold a rank back. One that gets this
- * far ahead gives the lane up, so as not to keep them all. */
+ * far ahead starts no more on the lane. It keeps those that it has, since a slower rank may still
+ * ask how they have ended. */
 enum { MOST_FAILED_AHEAD = 4096 };
 
 void ud_lane_open(struct ud_lane *lane, struct ud_collective *collective, struct ud_team *team,
@@ -111,7 +112,8 @@ static void deliver(struct ud_op *op)
 {
     struct ud_pair *pair = op->task.half ? ud_pair_of(op) : NULL;
     /* The lack of a part is an error only where a result is due. */
-    bool is_spared = op->fault == UD_PART_DEAD && ud_is_rooted(op) && !ud_is_root(op);
+    bool is_spared = op->fault == UD_PART_DEAD && ud_is_rooted(op) && !ud_is_root(op) &&
+                     op->task.operation != UD_SCATTER;
     ud_detach_receipt(op, is_spared ? UD_OK : op->fault);
     if (pair)
         join(pair);
@@ -195,7 +197,8 @@ static void part(struct ud_lane *farewell)
  * lane of their own. */
 static void depart(struct ud_lane *lane)
 {
-    if (lane->fault || !lane->used || lane->team->roster->live == 1) {
+    if ((lane->fault && lane->stable == lane->next) || !lane->used ||
+        lane->team->roster->live == 1) {
         ud_drop_lane(lane);
         return;
     }
@@ -257,7 +260,8 @@ UD_INLINE void ud_tidy_lane(struct ud_lane *lane, const struct ud_task *task, st
  * lane fails if there is no memory for one. */
 static void fail_to_start(struct ud_lane *lane, struct ud_receipt *receipt)
 {
-    fail(lane, UD_NO_MEMORY);
+    if (!lane->fault)
+        fail(lane, UD_NO_MEMORY);
     *receipt = (struct ud_receipt){.done = true, .fault = lane->fault};
 }
 
@@ -275,8 +279,9 @@ static void start(struct ud_lane *lane, const struct ud_task *task, struct ud_re
     if (state == UD_OK || state == UD_GOING)
         ud_learn_recipe(op);
     ud_tidy_lane(lane, task, ud_conclude(op, state) ? op : NULL);
-    if (state == UD_PART_DEAD && !lane->pending && lane->next - lane->stable > MOST_FAILED_AHEAD)
-        fail(lane, UD_PART_DEAD);
+    if ((state == UD_PART_DEAD || state == UD_ROOT_DEAD) && !lane->pending &&
+        lane->next - lane->stable > MOST_FAILED_AHEAD)
+        lane->fault = UD_PART_DEAD;
 }
 
 static void start_pair(struct ud_lane *lane, const struct ud_task *task, struct ud_receipt *receipt)

@@ -172,7 +172,7 @@ static UD_INLINE void finish_alone(struct ud_op *op)
     ud_detach_receipt(op, UD_OK);
 }
 
-/* Acts on what has become of the operation. True if it has ended, and its lane has yet to hear. */
+/* Ends the operation unless `state` is UD_GOING. True if the caller must still update the lane. */
 static UD_INLINE bool conclude(struct ud_op *op, int state)
 {
     const struct ud_lane *lane = op->lane;

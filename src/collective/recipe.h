@@ -7,9 +7,9 @@
 struct ud_recipe {
     uint64_t call, largest;
     bool needs_room;           /* for its work, or a copy of its result or input */
-    bool saves_input_in_place; /* its input, if that is in place */
-    bool always_saves_input;   /* its input in any case */
-    struct ud_op op;           /* as it begins, but for its number and what is the caller's */
+    bool saves_input_in_place; /* for a rerun, if the call is in place */
+    bool always_saves_input;   /* even if it is not */
+    struct ud_op op;           /* a template: a start fills in number, task and receipt */
 };
 
 static inline bool ud_is_plain_task(const struct ud_task *task)

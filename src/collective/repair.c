@@ -119,7 +119,9 @@ void ud_answer_without_op(struct ud_collective *collective, const struct ud_lane
     if (lane && (lane->fault == UD_EVICTED || lane->fault == UD_REVOKED))
         return; /* the asker learns of the cause by itself */
     if (lane && lane->fault) {
-        answer_with_fault(collective, *header, lane->fault);
+        struct ud_header question = *header;
+        question.view = lane->team->roster->view; /* a direct operation's question names none */
+        answer_with_fault(collective, question, lane->fault);
     } else if (will_never_start && !is_past) {
         answer_with_fault(collective, *header, UD_DESERTED);
     } else if (header->flags & UD_DOUBTS) {

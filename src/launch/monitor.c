@@ -271,8 +271,7 @@ static struct ud_job_outcome conclude(struct monitor *self)
         outcome.status = status ? status : EXIT_FAILURE;
         return outcome;
     }
-    /* After a death its status means little. Without one, it may have failed to write the output.
-     */
+    /* Launchers often fail after a death. Without one, a failure may mean that output is lost. */
     if (status && !verdict.status && verdict.first == UD_NOBODY && !self->interruption) {
         warnx("all ranks have finished, but %s has failed with status %d",
               self->attempt->before->items[0], status);

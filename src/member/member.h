@@ -110,7 +110,7 @@ void ud_member_bury(struct ud_member *member, const uint32_t *processes, size_t 
 void ud_member_share(struct ud_member *member, uint32_t peer, ud_time now);
 
 /* This process has had to ask that peer for something. Call it for each such question. */
-void ud_member_doubt(struct ud_member *member, uint32_t peer);
+void ud_member_note_question(struct ud_member *member, uint32_t peer);
 
 /* Adds a process to `absent` alone, with no news and no callback. False if out of memory. */
 bool ud_member_play_dead(struct ud_member *member, uint32_t process);

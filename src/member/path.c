@@ -9,12 +9,14 @@
 /* Both ends may be waiting, and it is enough that one leaves. */
 enum { LIMITS_FOR_HIGHER_SEAT = 2, LIMITS_FOR_LOWER_SEAT = 3 };
 
-/* Peers take turns in the order of their seats, so that one who is only slow hides no other. The
- * subtractions wrap round, and so pick the first seat after the one that was pinged last. */
-void ud_member_doubt(struct ud_member *member, uint32_t peer)
+/* Peers are checked in the order of their seats, so that repeated questions to a slow one do not
+ * keep an unreachable one from being checked. The subtractions wrap round, and so pick the first
+ * seat after the one that was pinged last. */
+void ud_member_note_question(struct ud_member *member, uint32_t peer)
 {
     struct ud_path_check *check = &member->state->path_check;
     uint32_t seat = ud_seat_of(&member->state->setup.seating, peer);
+    check->is_still_needed |= seat == check->seat && check->silent_beats >= UD_BEATS_A_LIMIT;
     if (check->next == UD_NOBODY || seat - check->seat - 1 < check->next - check->seat - 1)
         check->next = seat;
 }
@@ -39,6 +41,9 @@ void ud_check_path(struct ud_member_state *state)
         ud_send_roll(state, check->seat, UD_PING);
         return;
     }
+    check->is_unanswered = false;
+    if (!check->is_still_needed) /* the data has come by another way */
+        return;
     state->member->unreachable = ud_process_in_seat(state, check->seat);
     ud_oust(state, UD_PATH_BROKEN);
 }

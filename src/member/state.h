@@ -73,6 +73,7 @@ struct ud_path_check {
     uint32_t seat, next; /* the peer that was pinged last; the one whose turn comes, or UD_NOBODY */
     uint32_t silent_beats;
     bool is_unanswered;
+    bool is_still_needed; /* the peer was asked for something after a whole limit of silence */
 };
 
 struct ud_member_state {

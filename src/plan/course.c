@@ -54,8 +54,9 @@ static bool can_keep(const struct ud_problem *problem, uint64_t slice)
            problem->largest <= UD_DEPTH * slice;
 }
 
-/* Streams to several peers share a link unevenly, and leave it idle when the quick ones have ended.
- * A ring has one, and with enough slices under way its many rounds cost no time. */
+/* Transfers to several peers share a link unevenly, and leave it idle when the quick ones have
+ * ended. In a ring a node sends to one peer only, and with enough slices under way its many rounds
+ * cost no time. */
 static bool suits_ring(const struct ud_problem *problem, uint64_t slice)
 {
     enum { LEAST_SLICES = 4 };

@@ -273,6 +273,7 @@ static inline void test_all(struct batch *batch, all_form *mpi, int *flag, MPI_S
     }
     for (int i = 0; i < batch->count; i++) {
         take_back(batch, i);
+        *flag = *flag && batch->standings[i] != UD_IN_DOUBT;
         if (ud_has_result(batch->standings[i]))
             take_among(batch, i, statuses, i, batch->count);
         else if (batch->standings[i] == UD_INACTIVE)

@@ -6,7 +6,7 @@
 // clang-format off
 
 /* A rank discards messages only on revoked communicators that are in use, and their senders wait
- * for that. So under the watch a communicator comes into use as soon as it may. */
+ * for that. So under the watch a communicator is put into use as soon as it is made. */
 static int watched(int error, const MPI_Comm *made)
 {
     if (!error)

@@ -14,6 +14,8 @@ static int start(int error)
 {
     ud_library.interposed = true;
     ud_library.mpi_has_ulfm = !error && !ud_library.record && ud_mpi_tolerates_deaths();
+    if (!error && ud_library.record)
+        ud_prepare_shrinking();
     if (!error && ud_start_job(MPI_COMM_WORLD)) {
         PMPI_Finalize();
         exit(EXIT_FAILURE);

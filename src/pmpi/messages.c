@@ -177,7 +177,7 @@ static inline int exchange(struct half out, struct half in, MPI_Comm comm, MPI_S
     int error = MPI_SUCCESS;
     bool is_lost = ud_needed_sender(comm, in.peer, in.tag) != UD_NO_PEER;
     int source = is_lost ? MPI_PROC_NULL : in.peer;
-    if (!begin(&call, comm, UD_NO_PEER,
+    if (!begin(&call, comm, is_lost && ud_is_fatal(comm) ? in.peer : UD_NO_PEER,
                is_bulky(out.count, out.type) || is_bulky(in.count, in.type)) ||
         (error = WIDE(PMPI_Irecv, in, source, in.tag, comm, &receive)))
         return end(&call, error);

@@ -39,6 +39,10 @@ void ud_watch_own_calls(void)
     ud_library.watched = &watched;
     if (ud_runtime()->rivals)
         ud_prepare_courtesy();
+}
+
+void ud_prepare_shrinking(void)
+{
 #ifdef OPEN_MPI
     PMPI_Comm_dup(MPI_COMM_WORLD, &private_world);
     PMPI_Comm_set_errhandler(private_world, MPI_ERRORS_RETURN);

@@ -7,4 +7,8 @@
 /* Call after set-up. Collective over the world. */
 __attribute__((visibility("hidden"))) void ud_watch_own_calls(void);
 
+/* Waits for all ranks inside the MPI. So call it before set-up, while a death still ends the job.
+ */
+void ud_prepare_shrinking(void);
+
 #endif

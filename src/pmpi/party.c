@@ -185,6 +185,17 @@ uint32_t ud_dead_peer(struct ud_party *party, int peer)
     return dead;
 }
 
+int ud_next_dead_peer(struct ud_party *party, size_t *passed)
+{
+    const struct ud_dead *dead = &ud_runtime()->member.dead;
+    uint32_t rank = UD_NOBODY;
+    uint32_t visits = begin_look();
+    while (party->peers && rank == UD_NOBODY && *passed < dead->log.count)
+        rank = ud_rank_in_group(party->peers, dead->log.items[(*passed)++]);
+    end_look(visits);
+    return rank == UD_NOBODY ? UD_NO_PEER : (int)rank;
+}
+
 static int obstacle(struct ud_party *party, int peer)
 {
     if (party->state && party->state->revoked)

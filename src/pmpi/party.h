@@ -12,7 +12,8 @@
 
 #pragma GCC visibility push(hidden)
 
-/* In place of a peer's rank: a call needs all members, or fails only if it is revoked. */
+/* In place of a peer's rank. With UD_EVERYONE, any member's death fails the call. With UD_NO_PEER,
+ * only a revocation or this rank's eviction does. */
 enum { UD_EVERYONE = INT_MIN, UD_NO_PEER };
 
 struct ud_party {
@@ -75,6 +76,9 @@ static inline int ud_obstacle_on(MPI_Comm comm, int peer)
  * Otherwise UD_NOBODY. The second form wants the runtime's lock held. */
 uint32_t ud_dead_peer(struct ud_party *party, int peer);
 uint32_t ud_dead_peer_locked(struct ud_party *party, int peer);
+
+/* The ranks of the dead peers one by one, and then UD_NO_PEER. `passed` starts at 0. */
+int ud_next_dead_peer(struct ud_party *party, size_t *passed);
 
 #pragma GCC visibility pop
 

@@ -30,24 +30,31 @@ bool ud_may_be_announced(const MPI_Status *status)
     return !PMPI_Get_elements_x(status, MPI_BYTE, &bytes) && bytes > WHOLE;
 }
 
-static bool finds_lost_message(struct ud_party *party, int source, int tag, MPI_Status *status)
+/* True if the next message from that dead rank was a lost one. */
+static bool drop_lost_message(MPI_Comm comm, int dead, int tag)
 {
     int found = 0;
-    return !PMPI_Iprobe(source, tag, party->comm, &found, status) && found &&
-           ud_may_be_announced(status) && ud_dead_peer(party, status->MPI_SOURCE) != UD_NOBODY;
+    MPI_Status status;
+    return !PMPI_Iprobe(dead, tag, comm, &found, &status) && found &&
+           ud_may_be_announced(&status) &&
+           !PMPI_Improbe(dead, status.MPI_TAG, comm, &found, &(MPI_Message){MPI_MESSAGE_NULL},
+                         &status);
 }
 
+/* A probe from any source need not find the message that a receive would take, so each dead rank is
+ * probed by itself. */
 int ud_inspect_remains(MPI_Comm comm, int source, int tag)
 {
     struct ud_party *party = tag >= 0 || tag == MPI_ANY_TAG ? ud_party_of(comm) : NULL;
     bool may_be_lost = party && ud_dead_peer(party, source) != UD_NOBODY;
     if (may_be_lost)
         ud_take_in_remains();
-    bool lost = false;
-    for (MPI_Status status; may_be_lost && !lost && finds_lost_message(party, source, tag, &status);
-         lost = source != MPI_ANY_SOURCE)
-        PMPI_Improbe(status.MPI_SOURCE, status.MPI_TAG, comm, &(int){0},
-                     &(MPI_Message){MPI_MESSAGE_NULL}, &status);
+    bool lost = may_be_lost && source != MPI_ANY_SOURCE && drop_lost_message(comm, source, tag);
+    size_t passed = 0;
+    for (int dead = 0; may_be_lost && source == MPI_ANY_SOURCE &&
+                       (dead = ud_next_dead_peer(party, &passed)) != UD_NO_PEER;)
+        while (drop_lost_message(comm, dead, tag))
+            continue;
     ud_party_release(party);
     return lost ? source : UD_NO_PEER;
 }

@@ -34,7 +34,8 @@ static pthread_key_t leaving;
 static struct ud_standstill standstill;
 static _Atomic uint32_t works_after; /* the deaths after which the MPI is known to work */
 
-/* A thread ends outside any MPI call, where a biased lock would not keep it from another. */
+/* This runs outside any MPI call, where the biased lock does not exclude other application threads.
+ * So it only marks the record, which is freed later. */
 static void note_end_of_thread(void *caller)
 {
     ud_own_guard = NULL;
@@ -87,8 +88,12 @@ ud_time ud_brief_limit(void)
 
 void ud_end_stalled_job(const char *call, ud_time waited, uint32_t dead)
 {
+    static atomic_flag is_said =
+        ATOMIC_FLAG_INIT; /* the caller and the library's thread both count */
     uint32_t self = ud_runtime()->self;
-    if (dead == self) /* the majority may have gone on without it */
+    if (atomic_flag_test_and_set(&is_said))
+        sleep(1);          /* the first thread ends the process meanwhile */
+    else if (dead == self) /* the majority may have gone on without it */
         ud_say("rank %u ends: it was evicted, and is stuck in %s", self, call);
     else if (dead == UD_NOBODY)
         ud_say("rank %u has waited %g s in %s, and its communicator is revoked: ending the job",

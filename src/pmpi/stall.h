@@ -85,7 +85,8 @@ static inline void ud_guard_end(const struct ud_outer_guard *outer)
 /* Call after set-up, under `undying run`. */
 void ud_guards_install(void);
 
-/* The MPI's messages have gone round the survivors of so many deaths, so none has blocked it. */
+/* Call after a successful shrink: it shows that the first `deaths` deaths have not blocked the MPI.
+ */
 void ud_note_mpi_works(uint32_t deaths);
 
 /* Ends the job with a message. `dead` is UD_NOBODY if the communicator is revoked instead. */

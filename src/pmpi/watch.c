@@ -214,7 +214,8 @@ static enum ud_standing judge_obstructed(struct ud_watched *watched, MPI_Request
     const struct ud_posting *posting = &watched->posting;
     if (obstacle != UNDYING_ERR_REVOKED)
         ud_take_in_remains();
-    /* The MPI does not tell a complete request from an inactive one, so that may fail once too. */
+    /* The MPI reports an inactive persistent request as complete. So an inactive synchronous send
+     * gets the revocation's error too, and `is_idle` keeps that from happening twice. */
     bool may_be_discarded = posting->nature == UD_POSTED_SYNCHRONOUS_SEND && !watched->is_idle &&
                             obstacle == UNDYING_ERR_REVOKED;
     if (!may_be_discarded && is_done(request, &(MPI_Status){0}))

@@ -8,7 +8,7 @@ void ud_post(struct ud_runtime *runtime, uint32_t to, const struct ud_frame *fra
     } else if (runtime->link) {
         ud_link_send(runtime->link, to, frame);
         if (ud_is_question(frame->header.kind))
-            ud_member_doubt(&runtime->member, to);
+            ud_member_note_question(&runtime->member, to);
     }
 }
 

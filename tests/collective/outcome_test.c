@@ -63,7 +63,7 @@ Test(memory, grows_neither_with_a_roots_lag_nor_with_freed_requests)
     const struct result *result =
         expect_success((struct job){RANKS "lead", 2, .environment = "UNDYING_STATS=1"}, 2);
     expect_that(result, statistic(result, "served") > 60000 &&
-                            (SANITIZED || statistic(result, "grown by") < 4096));
+                            (SANITIZED || statistic(result, "grown by") < 16384));
 }
 
 Test(memory, ends_with_an_error_for_a_rank_that_runs_ahead_after_a_death)

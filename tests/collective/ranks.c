@@ -267,6 +267,13 @@ static void lead_after_death(void)
     for (int call = 0; !error && call < 10000; call++)
         error = MPI_Reduce(&call, NULL, 1, MPI_INT, MPI_SUM, 0, WORLD);
     CHECK(class_of(error) == UNDYING_ERR_PROC_FAILED);
+    /* The root catches up in steps, and must then be told that the other has given up. */
+    for (int call = 0; call < 5000; call++) {
+        CHECK(call % 16 || undying_comm_agree(WORLD, &(int){1}) == MPI_SUCCESS);
+        CHECK(MPI_Reduce(&call, &error, 1, MPI_INT, MPI_SUM, 0, WORLD) != MPI_SUCCESS);
+    }
+    error = MPI_Scatter((int[3]){0}, 1, MPI_INT, &(int){0}, 1, MPI_INT, 2, WORLD);
+    CHECK(class_of(error) == UNDYING_ERR_PROC_FAILED);
     CHECK(undying_comm_agree(WORLD, &(int){1}) == MPI_SUCCESS);
 }
 

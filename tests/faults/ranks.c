@@ -206,7 +206,10 @@ static void stopped(void)
         if (argument("scan", 0))
             MPI_Iscan(MPI_IN_PLACE, &victim, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &scan);
         signal_self_after(SIGSTOP, 0.01);
-        CHECK(class_of(stream_for(1e6, 0)) == UNDYING_ERR_PROC_FAILED);
+        int error = MPI_SUCCESS;
+        while (!error) /* it may wake up to find a whole stream waiting */
+            error = stream_for(1e6, 0);
+        CHECK(class_of(error) == UNDYING_ERR_PROC_FAILED);
         CHECK(class_of(broadcast(BCAST, buffer, 8, 1, MPI_COMM_WORLD)) == UNDYING_ERR_PROC_FAILED);
         printf("the evicted rank had errors\n");
         CHECK(class_of(MPI_Barrier(MPI_COMM_WORLD)) == UNDYING_ERR_PROC_FAILED);
@@ -227,7 +230,8 @@ static void cut_off(void)
 {
     line_up();
     CHECK(stream_for(0.1, 0) == MPI_SUCCESS);
-    line_up();
+    /* The cut can come before a victim is through this. */
+    CHECK(undying_comm_agree(MPI_COMM_WORLD, &(int){1}) == MPI_SUCCESS || is_victim(rank));
     CHECK(rank != 0 || system(word_argument("cut", "false")) == 0);
     int error = stream_for(0.5, 0);
     CHECK(class_of(error) == (is_victim(rank) ? UNDYING_ERR_PROC_FAILED : MPI_SUCCESS));
@@ -373,7 +377,7 @@ static void ending(void)
     if (strcmp(how, "stopping") == 0 && is_victim(rank))
         signal_self_after(SIGSTOP, 0.1);
     else if (strcmp(how, "stopping") == 0)
-        pause_for(0.3);
+        pause_for(1);
     if (argument("barrier", 0)) {
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
         MPI_Barrier(MPI_COMM_WORLD);

@@ -180,19 +180,37 @@ Test(member, takes_any_frame_without_harm)
     }
 }
 
+/* Ranks 3 and 12 ask each other for something eight times a second, for so many seconds. */
+static void break_path(struct ud_crowd *crowd, uint32_t seconds)
+{
+    for (uint32_t turn = 0; turn < 8 * seconds; turn++) {
+        for (uint32_t end = 3; end <= 12; end += 9) {
+            crowd->people[end].out_of_reach = &crowd->people[15 - end];
+            ud_member_note_question(&crowd->people[end].member, 15 - end);
+        }
+        ud_crowd_run(crowd, crowd->now + SECOND / 8);
+    }
+}
+
 Test(member, only_the_higher_end_of_a_broken_path_leaves)
 {
     struct ud_crowd crowd;
     open_crowd(&crowd, 16, 2, SECOND);
-    for (uint32_t end = 3; end <= 12; end += 9) {
-        crowd.people[end].out_of_reach = &crowd.people[15 - end];
-        ud_member_doubt(&crowd.people[end].member, 15 - end);
-    }
-    ud_crowd_run(&crowd, 2 * SECOND);
+    break_path(&crowd, 2);
     expect_nobody_buried(&crowd);
-    ud_crowd_run(&crowd, 5 * SECOND);
+    break_path(&crowd, 3);
     expect_survivors(&crowd, 15);
     const struct ud_member *leaver = &crowd.people[12].member;
     cr_assert(leaver->exit == UD_PATH_BROKEN && leaver->unreachable == 3);
+    ud_crowd_close(&crowd);
+}
+
+Test(member, a_broken_path_that_is_no_longer_needed_costs_no_rank)
+{
+    struct ud_crowd crowd;
+    open_crowd(&crowd, 16, 2, SECOND);
+    break_path(&crowd, 1);
+    ud_crowd_run(&crowd, 10 * SECOND);
+    expect_survivors(&crowd, 16);
     ud_crowd_close(&crowd);
 }

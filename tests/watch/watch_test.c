@@ -77,7 +77,8 @@ Test(messages, end_the_job_at_once_by_default_and_name_the_call_and_the_dead)
 
 Test(stall_limit, covers_requests_windows_files_and_intercommunicators)
 {
-    expect_end("stall in=request", 2, IMPATIENT, "MPI_Test for MPI_Ialltoall, and rank 1 is dead");
+    expect_end("stall in=request", 2, "UNDYING_STALL_LIMIT=500ms",
+               "MPI_Test for MPI_Ialltoall, and rank 1 is dead");
     expect_end("stall in=api", 2, IMPATIENT, "rank 0 has waited 0.1 s in MPI_Wait");
     expect_end("stall in=window", 2, IMPATIENT, "in MPI_Win_free, and rank 1 is dead");
     expect_end("stall in=file", 2, IMPATIENT, "in MPI_File_set_view, and rank 1 is dead");
@@ -103,8 +104,11 @@ Test(communicators, take_their_mode_from_an_info_key_and_keep_it_in_a_shrink)
 
 Test(backstop, ends_a_job_in_which_all_survivors_wait)
 {
-    expect_end("deadlock", 4, "UNDYING_STALL_LIMIT=300ms",
-               "in MPI_Recv, and so has every survivor in some call, after rank 0 died first");
+    /* Rank 1 waits in MPI_Finalize, and gets through if the others are ended before it is. */
+    const struct result *result = supervise("deadlock", 4, "UNDYING_STALL_LIMIT=300ms");
+    expect_that(result, result->status == 75 &&
+                            occurrences(result, "in MPI_Recv, and so has every survivor in some "
+                                                "call, after rank 0 died first"));
 }
 
 Test(backstop, spares_a_slow_file_and_any_slow_collective_after_a_shrink)

@@ -179,16 +179,17 @@ static void break_path(struct run *run)
 }
 
 /* As the data protocols do when a peer is slow, or gone, or out of reach. */
-static void raise_doubts(struct run *run)
+static void ask_questions(struct run *run)
 {
     struct ud_crowd *crowd = &run->crowd;
     for (uint32_t process = 0; process < crowd->setup.size; process++) {
         struct ud_person *person = &crowd->people[process];
         uint32_t anyone = roll(run, crowd->setup.size);
         if (anyone != process)
-            ud_member_doubt(&person->member, anyone);
+            ud_member_note_question(&person->member, anyone);
         if (person->out_of_reach)
-            ud_member_doubt(&person->member, (uint32_t)(person->out_of_reach - crowd->people));
+            ud_member_note_question(&person->member,
+                                    (uint32_t)(person->out_of_reach - crowd->people));
     }
 }
 
@@ -318,7 +319,7 @@ static void settle_and_check(struct run *run)
     uint32_t pair[2];
     ud_time end = ud_max(crowd->now, run->awake_again) + (ud_time)LIMITS_TO_SETTLE * LIMIT;
     do {
-        raise_doubts(run);
+        ask_questions(run);
         ud_crowd_run(crowd, crowd->now + LIMIT * 3 / 4);
         check_speed(run);
         discord = find_discord(run, pair);
@@ -368,7 +369,7 @@ void ud_test_membership(uint64_t seed, FILE *trace, struct ud_member_verdict *ve
         ud_crowd_run(&run.crowd,
                      run.crowd.now + roll(&run, roll(&run, 2) ? LIMIT / 64 : 3 * LIMIT / 2));
         cause_mishap(&run);
-        raise_doubts(&run);
+        ask_questions(&run);
     }
     settle_and_check(&run);
 
