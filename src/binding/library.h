@@ -57,6 +57,9 @@ struct ud_library {
     pthread_mutex_t counting;
     struct ud_totals totals;
 
+    /* operations.c. A blocking call has been served since the last ud_catch_up_mpi. */
+    atomic_bool has_outrun_mpi;
+
     /* request.c */
     struct undying_request *all_requests, *free_requests;
 
@@ -95,6 +98,19 @@ static UD_INLINE void ud_leave(void)
 static inline void ud_poke_mpi(void)
 {
     PMPI_Iprobe((int)ud_runtime()->self, INT16_MAX, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+}
+
+/* The MPI's own collectives take in the messages that were sent before them, and programs count on
+ * one probe finding those afterwards. Served ones leave the MPI alone, so a probe does this first.
+ */
+static inline void ud_catch_up_mpi(void)
+{
+    enum { POLLS = 4 };
+    if (!atomic_load_explicit(&ud_library.has_outrun_mpi, memory_order_relaxed))
+        return;
+    atomic_store_explicit(&ud_library.has_outrun_mpi, false, memory_order_relaxed);
+    for (int i = 0; i < POLLS && ud_is_serving(); i++)
+        ud_poke_mpi();
 }
 
 /* The program has listed, acknowledged, agreed or shrunk, and so has dealt with the deaths that

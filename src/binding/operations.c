@@ -75,6 +75,7 @@ static UD_INLINE int operate(const struct ud_arguments *arguments, bool is_appli
         if (!ud_apply_user_operator(arguments, &task, &receipt, &room))
             ud_end_early(&receipt, UD_NO_MEMORY);
     runtime->collectives.served += is_applications;
+    atomic_store_explicit(&ud_library.has_outrun_mpi, true, memory_order_relaxed);
     if (is_applications && !receipt.fault)
         comm->missing = receipt.missing;
     ud_leave();

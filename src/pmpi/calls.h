@@ -58,6 +58,7 @@
     X(Comm_set_attr) X(Attr_put) X(Comm_get_attr) X(Comm_set_info) \
     X(Start) X(Startall) X(Request_free) X(Request_get_status) \
     X(Wait) X(Waitall) X(Waitany) X(Waitsome) X(Test) X(Testall) X(Testany) X(Testsome) \
+    X(Iprobe) X(Improbe) X(Win_test) \
     UD_SINCE_4_1(X(Request_get_status_all) X(Request_get_status_any) X(Request_get_status_some)) \
     X(Comm_dup) X(Comm_dup_with_info) X(Comm_idup) X(Comm_create) X(Comm_create_group) \
     X(Comm_split) X(Comm_split_type) X(Intercomm_merge) X(Cart_create) X(Cart_sub) \
@@ -86,14 +87,14 @@
     UD_MESSAGE_FORMS(X, Rsend, Irsend) UD_MESSAGE_FORMS(X, Bsend, Ibsend) \
     UD_MESSAGE_FORMS(X, Recv, Irecv) \
     UD_COUNTED(X, Sendrecv) UD_COUNTED(X, Sendrecv_replace) UD_COUNTED(X, Buffer_detach) \
-    X(Probe) X(Iprobe) X(Mprobe) X(Improbe) UD_COUNTED(X, Mrecv) UD_COUNTED(X, Imrecv) \
+    X(Probe) X(Mprobe) UD_COUNTED(X, Mrecv) UD_COUNTED(X, Imrecv) \
     UD_SINCE_ALMOST_4(UD_COUNTED(X, Isendrecv) UD_COUNTED(X, Isendrecv_replace) \
                       X(Psend_init) X(Precv_init) X(Parrived))
 
 #define UD_WATCHED_WINDOWS(X) \
     UD_COUNTED(X, Win_create) UD_COUNTED(X, Win_allocate) UD_COUNTED(X, Win_allocate_shared) \
     X(Win_create_dynamic) X(Win_free) X(Win_set_info) X(Win_fence) \
-    X(Win_post) X(Win_start) X(Win_complete) X(Win_wait) X(Win_test) \
+    X(Win_post) X(Win_start) X(Win_complete) X(Win_wait) \
     X(Win_lock) X(Win_unlock) X(Win_lock_all) X(Win_unlock_all) \
     X(Win_flush) X(Win_flush_local) X(Win_flush_all) X(Win_flush_local_all) \
     UD_COUNTED(X, Put) UD_COUNTED(X, Get) UD_COUNTED(X, Accumulate) UD_COUNTED(X, Get_accumulate) \

@@ -1,4 +1,5 @@
-/* Probes under `undying run`, and partitioned messages, which are probed too. */
+/* Probes, and partitioned messages, which are probed too. A plain preload wraps only the probes
+ * that do not block. */
 #include "src/pmpi/completion.h"
 #include "src/pmpi/pass.h"
 
@@ -61,8 +62,10 @@ int MPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status)
 int MPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status)
 {
     UD_BEGIN_CALL();
-    return flag ? probe_until(&(struct probe){source, tag, comm, false, NULL, status}, false, flag)
-                : PMPI_Iprobe(source, tag, comm, flag, status);
+    ud_catch_up_mpi();
+    return flag && ud_is_watching()
+               ? probe_until(&(struct probe){source, tag, comm, false, NULL, status}, false, flag)
+               : PMPI_Iprobe(source, tag, comm, flag, status);
 }
 
 int MPI_Mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)
@@ -76,8 +79,9 @@ int MPI_Improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *mess
 {
     UD_BEGIN_CALL();
     struct probe probe = {source, tag, comm, true, message, status};
-    return flag ? probe_until(&probe, false, flag)
-                : PMPI_Improbe(source, tag, comm, flag, message, status);
+    ud_catch_up_mpi();
+    return flag && ud_is_watching() ? probe_until(&probe, false, flag)
+                                    : PMPI_Improbe(source, tag, comm, flag, message, status);
 }
 
 #ifdef MPI_SESSION_NULL

@@ -98,6 +98,7 @@ GUARDED(Win_flush_local_all, (MPI_Win window), (window))
 int MPI_Win_test(MPI_Win window, int *flag)
 {
     UD_BEGIN_CALL();
+    ud_catch_up_mpi();
     int error = PMPI_Win_test(window, flag);
     struct ud_watched *watched =
         ud_known_deaths() ? ud_watched(UD_WINDOW_HANDLE, (uintptr_t)window) : NULL;

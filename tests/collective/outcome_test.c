@@ -71,6 +71,14 @@ Test(memory, ends_with_an_error_for_a_rank_that_runs_ahead_after_a_death)
     expect_success((struct job){RANKS "lead_after_death", 3, 1, SUPERVISED}, 2);
 }
 
+Test(barrier, lets_one_look_find_what_was_sent_before_it)
+{
+    const struct result *result =
+        expect_success((struct job){RANKS "one_look", 2, .environment = "UNDYING_STATS=1"}, 2);
+    expect_that(result,
+                statistic(result, "served") >= 80 && !statistic(result, "passed to the MPI"));
+}
+
 Test(rounding, is_the_programs_on_the_librarys_thread_too)
 {
     const struct result *result =

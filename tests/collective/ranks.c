@@ -277,6 +277,38 @@ static void lead_after_death(void)
     CHECK(undying_comm_agree(WORLD, &(int){1}) == MPI_SUCCESS);
 }
 
+/* Rank 1 comes late, so that it never waits in the barrier. */
+static void one_look(void)
+{
+    MPI_Win window = MPI_WIN_NULL;
+    MPI_Group world = MPI_GROUP_NULL;
+    MPI_Group other = MPI_GROUP_NULL;
+    int value = 0;
+    MPI_Win_create(&value, sizeof value, 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Comm_group(WORLD, &world);
+    MPI_Group_excl(world, 1, &rank, &other);
+    for (int round = 0; round < 20; round++) {
+        int found = 1;
+        (rank ? MPI_Win_post : MPI_Win_start)(other, 0, window);
+        MPI_Barrier(WORLD);
+        CHECK(rank ||
+              !(round % 2 ? MPI_Send(NULL, 0, MPI_BYTE, 1, 0, WORLD) : MPI_Win_complete(window)));
+        pause_for(rank ? 0.002 : 0);
+        MPI_Barrier(WORLD);
+        CHECK(!rank || !(round % 2 ? MPI_Iprobe(0, 0, WORLD, &found, MPI_STATUS_IGNORE)
+                                   : MPI_Win_test(window, &found)));
+        CHECK(found);
+        if (round % 2 && rank)
+            CHECK(!MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE) &&
+                  !MPI_Win_wait(window));
+        else if (round % 2)
+            MPI_Win_complete(window);
+    }
+    MPI_Group_free(&other);
+    MPI_Group_free(&world);
+    MPI_Win_free(&window);
+}
+
 /* Rank 0 sleeps while its thread adds, and rank 1 adds for itself. */
 static void rounding(void)
 {
@@ -296,6 +328,7 @@ int main(int argc, char **argv)
                                                 {"deserter", deserter},
                                                 {"lead", lead},
                                                 {"lead_after_death", lead_after_death},
+                                                {"one_look", one_look},
                                                 {"rounding", rounding},
                                                 {NULL, NULL}};
     return run_scenario(argc, argv, scenarios);
