@@ -21,7 +21,8 @@ static UD_INLINE struct ud_comm *comm_to_serve(MPI_Comm handle)
     struct ud_comm *comm = ud_comm_enter(handle);
     if (!comm)
         return NULL;
-    bool serves = comm->own_lanes[UD_ONE_SHOT_LANE] || ud_can_operate(comm->group);
+    bool serves = comm->own_lanes[UD_BLOCKING_LANE] || comm->own_lanes[UD_NONBLOCKING_LANE] ||
+                  ud_can_operate(comm->group);
     ud_leave();
     return serves ? comm : NULL;
 }
@@ -49,9 +50,10 @@ static UD_INLINE int enter(const struct ud_arguments *arguments, struct ud_comm 
     if (error == UD_PASS)
         return error;
     ud_enter();
-    if (!comm->own_lanes[UD_ONE_SHOT_LANE])
+    uint32_t number = blocks ? UD_BLOCKING_LANE : UD_NONBLOCKING_LANE;
+    if (!comm->own_lanes[number])
         ud_make_room(ud_runtime());
-    *lane = ud_lane_of(ud_runtime(), comm, UD_ONE_SHOT_LANE);
+    *lane = ud_lane_of(ud_runtime(), comm, number);
     if (!error && *lane)
         return MPI_SUCCESS;
     ud_release_task(task);

@@ -2,8 +2,8 @@
  * calls, and sends go out through the host. It does no I/O, reads no clock and has no globals.
  *
  * A *team* is a communicator's members. A *lane* is a sequence of operations that all of them start
- * in the same order: a communicator's one-shot calls, its agreements, or the starts of one
- * persistent request. A *view* is the members that a rank knows to be dead.
+ * in the same order: a communicator's blocking calls, its nonblocking ones, its agreements, or the
+ * starts of one persistent request. A *view* is the members that a rank knows to be dead.
  *
  * Without faults, an operation follows its script and nothing else. A rank that waits too long asks
  * for the message again, so any frame may be lost, late or repeated.

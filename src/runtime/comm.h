@@ -13,9 +13,12 @@
 
 /* A communicator's lanes. Those of persistent requests follow, in the order of their making. */
 enum {
-    UD_ONE_SHOT_LANE,
+    UD_BLOCKING_LANE,
     UD_AGREEMENT_LANE,
     UD_PACING_LANE = UD_FINALE_LANE + 1,
+    /* MPI wants one order for both kinds of call, but MPICH and Open MPI count them apart, and
+     * programs have come to rely on that. */
+    UD_NONBLOCKING_LANE,
     UD_FIRST_REQUEST_LANE
 };
 enum { UD_REQUEST_LANES = 1 << 30 };

@@ -79,6 +79,14 @@ Test(barrier, lets_one_look_find_what_was_sent_before_it)
                 statistic(result, "served") >= 80 && !statistic(result, "passed to the MPI"));
 }
 
+Test(order, of_blocking_and_nonblocking_calls_may_differ_as_on_the_mpis)
+{
+    const struct result *result =
+        expect_success((struct job){RANKS "crossed", 2, .environment = "UNDYING_STATS=1"}, 2);
+    expect_that(result,
+                statistic(result, "served") >= 4 && !statistic(result, "passed to the MPI"));
+}
+
 Test(rounding, is_the_programs_on_the_librarys_thread_too)
 {
     const struct result *result =

@@ -309,6 +309,16 @@ static void one_look(void)
     MPI_Win_free(&window);
 }
 
+/* This is how mpi4py agrees on an MPI without ULFM, and tests that. */
+static void crossed(void)
+{
+    int sum = 1;
+    CHECK(rank || !MPI_Barrier(WORLD));
+    MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    CHECK(!rank || !MPI_Barrier(WORLD));
+    CHECK(!MPI_Wait(&request, MPI_STATUS_IGNORE) && sum == 2);
+}
+
 /* Rank 0 sleeps while its thread adds, and rank 1 adds for itself. */
 static void rounding(void)
 {
@@ -329,6 +339,7 @@ int main(int argc, char **argv)
                                                 {"lead", lead},
                                                 {"lead_after_death", lead_after_death},
                                                 {"one_look", one_look},
+                                                {"crossed", crossed},
                                                 {"rounding", rounding},
                                                 {NULL, NULL}};
     return run_scenario(argc, argv, scenarios);
