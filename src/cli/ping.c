@@ -81,7 +81,8 @@ static bool measure(struct ud_echo single, int64_t rounds, struct ud_network *ne
     network->overhead = single.sending;
     network->latency = beyond(single.total / 2, 2 * single.sending);
     network->gap = beyond(burst.total, single.total) / (BURST - 1);
-    double seconds = (double)(beyond(bulk.total, single.total) + 1) / 1e9;
+    /* On a busy machine the single message can have taken longer than the bulk. */
+    double seconds = (double)ud_max(beyond(bulk.total, single.total), bulk.total / 4 + 1) / 1e9;
     network->bytes_per_second = (uint64_t)(BULK * UD_MAX_CHUNK / seconds);
     return true;
 }
