@@ -16,8 +16,8 @@ enum { CHECKPOINT_WEIGHT = (CHECKPOINT_EVERY - 1) * ROOTED_WEIGHT };
 enum { MOST_LEAD = 24 };
 
 /* After a death, operations can fail at once, with nothing to hold a rank back. One that gets this
- * far ahead starts no more on the lane. It keeps those that it has, since a slower rank may still
- * ask how they have ended. */
+ * far ahead waits, if operations go on without the dead. Otherwise it starts no more on the lane,
+ * and keeps those that it has, since a slower rank may still ask how they have ended. */
 enum { MOST_FAILED_AHEAD = 4096 };
 
 void ud_lane_open(struct ud_lane *lane, struct ud_collective *collective, struct ud_team *team,
@@ -119,10 +119,17 @@ static void deliver(struct ud_op *op)
         join(pair);
 }
 
+static inline bool is_too_far_ahead(const struct ud_op *op)
+{
+    int32_t lead = (int32_t)(op->number - op->lane->finished);
+    if (op->fault)
+        return op->fault == UD_ROOT_DEAD && op->task.goes_on && lead >= MOST_FAILED_AHEAD;
+    return ud_is_rooted(op) && lead >= MOST_LEAD;
+}
+
 void ud_deliver_if_due(struct ud_op *op)
 {
-    if (op && op->ended && op->receipt &&
-        (op->fault || !ud_is_rooted(op) || (int32_t)(op->number - op->lane->finished) < MOST_LEAD))
+    if (op && op->ended && op->receipt && !is_too_far_ahead(op))
         deliver(op);
 }
 
@@ -224,7 +231,7 @@ UD_NOINLINE void ud_update_lane(struct ud_lane *lane, struct ud_op *ended)
 
 static UD_NOINLINE void fail(struct ud_lane *lane, enum ud_fault fault)
 {
-    if (!lane->fault)
+    if (!lane->fault || lane->fault == UD_PART_DEAD)
         lane->fault = (uint8_t)fault;
     for (uint32_t number = lane->stable; number != lane->next; number++) {
         struct ud_op *op = lane->ops[number & lane->mask];
@@ -279,7 +286,7 @@ static void start(struct ud_lane *lane, const struct ud_task *task, struct ud_re
     if (state == UD_OK || state == UD_GOING)
         ud_learn_recipe(op);
     ud_tidy_lane(lane, task, ud_conclude(op, state) ? op : NULL);
-    if ((state == UD_PART_DEAD || state == UD_ROOT_DEAD) && !lane->pending &&
+    if ((state == UD_PART_DEAD || state == UD_ROOT_DEAD) && !task->goes_on && !lane->pending &&
         lane->next - lane->stable > MOST_FAILED_AHEAD)
         lane->fault = UD_PART_DEAD;
 }

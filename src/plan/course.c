@@ -121,9 +121,9 @@ uint32_t ud_relayed_below(uint32_t ranks, uint32_t nodes, uint8_t miniature)
  * several mates, slices are as large as the memory that they can read allows. */
 static uint32_t direct_slice(const struct ud_problem *problem)
 {
-    uint32_t slice = slice_of_each(problem, LEAST_DIRECT_SLICE);
     if (problem->nodes > 1 || problem->ranks <= 2)
-        return slice;
+        return slice_of_each(problem, LEAST_DIRECT_SLICE);
+    uint32_t slice = LEAST_DIRECT_SLICE; /* that memory is cut into powers of two */
     while (slice < 4 * NODE_MESSAGE && slice * problem->ranks <= NODE_SLICE)
         slice *= 2;
     return slice;

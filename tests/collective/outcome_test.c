@@ -71,6 +71,13 @@ Test(memory, ends_with_an_error_for_a_rank_that_runs_ahead_after_a_death)
     expect_success((struct job){RANKS "lead_after_death", 3, 1, SUPERVISED}, 2);
 }
 
+Test(memory, holds_back_a_rank_that_runs_ahead_of_a_dead_root_in_continue)
+{
+    expect_success((struct job){RANKS "lead_past_dead_root", 3, 1, SUPERVISED,
+                                .options = "--on-death continue"},
+                   2);
+}
+
 Test(barrier, lets_one_look_find_what_was_sent_before_it)
 {
     const struct result *result =

@@ -277,6 +277,21 @@ static void lead_after_death(void)
     CHECK(undying_comm_agree(WORLD, &(int){1}) == MPI_SUCCESS);
 }
 
+/* Rank 2 runs far ahead with calls that fail at once, which must not spoil the later ones. */
+static void lead_past_dead_root(void)
+{
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Barrier(WORLD);
+    if (rank == 1)
+        raise(SIGKILL);
+    CHECK(undying_comm_agree(WORLD, &(int){1}) == MPI_SUCCESS);
+    pause_for(rank ? 0 : 0.1);
+    int sum = 1;
+    for (int call = 0; call < 10000; call++)
+        CHECK(MPI_Reduce(&call, NULL, 1, MPI_INT, MPI_SUM, 1, WORLD) != MPI_SUCCESS);
+    CHECK(!MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD) && sum == 2);
+}
+
 /* Rank 1 comes late, so that it never waits in the barrier. */
 static void one_look(void)
 {
@@ -340,6 +355,7 @@ int main(int argc, char **argv)
                                                 {"lead_after_death", lead_after_death},
                                                 {"one_look", one_look},
                                                 {"crossed", crossed},
+                                                {"lead_past_dead_root", lead_past_dead_root},
                                                 {"rounding", rounding},
                                                 {NULL, NULL}};
     return run_scenario(argc, argv, scenarios);
