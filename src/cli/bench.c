@@ -239,6 +239,7 @@ int ud_bench_command(int argc, char **argv)
     ensure_interposer(argc, argv);
     unsetenv("UNDYING_COLLECTIVES");
     MPI_Init(NULL, NULL);
+    ud_write_whole_lines();
     MPI_Comm_rank(MPI_COMM_WORLD, &session.bench.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &session.bench.ranks);
     session.bench.seconds = (double)session.arguments.time / 1e9;

@@ -205,3 +205,9 @@ struct ud_list ud_split_list(const char *option, const char *list)
         ud_die(UD_EXIT_USAGE, "%s needs a value", option);
     return items;
 }
+
+void ud_write_whole_lines(void)
+{
+    static char buffer[BUFSIZ];
+    setvbuf(stdout, buffer, _IOLBF, sizeof buffer);
+}

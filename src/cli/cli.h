@@ -41,6 +41,10 @@ struct ud_list {
 };
 struct ud_list ud_split_list(const char *option, const char *list);
 
+/* Call after MPI_Init. MPICH's turns the output's buffer off, and the launcher could then put a
+ * message from standard error in the middle of a line. */
+void ud_write_whole_lines(void);
+
 /* Prints "undying: ..." and exits with `status`. */
 _Noreturn void ud_die(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

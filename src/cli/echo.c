@@ -62,6 +62,7 @@ void ud_echo_init_mpi(void)
     MPI_Init_thread(NULL, NULL,
                     ud_wants_thread_multiple() ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
                     &(int){0});
+    ud_write_whole_lines();
 }
 
 void ud_echo_start(void)
