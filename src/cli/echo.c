@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/cli/cli.h"
 #include "src/runtime/post.h"
 
 /* Data frames of a communicator that does not exist, told apart by their request. */
