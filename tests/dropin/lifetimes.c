@@ -168,11 +168,13 @@ void intercommunicators(void)
     MPI_Comm_free(&both);
 }
 
-/* What the first fifth of the rounds has touched must do for the rest. */
+/* After the first fifth of the rounds, a leak shows in both halves of the rest. A pool that grows
+ * once, when a rank has lost its core, shows in only one. */
 void churn(void)
 {
     long rounds = argument("rounds", 100000);
     long settled = 0;
+    long midway = 0;
     for (long round = 0; round < rounds; round++) {
         MPI_Comm comm = MPI_COMM_NULL;
         int root = (int)(round % ranks);
@@ -183,9 +185,13 @@ void churn(void)
         MPI_Comm_free(&comm);
         if (round == rounds / 5)
             settled = resident_kib();
+        if (round == 3 * rounds / 5)
+            midway = resident_kib();
     }
+    long first = midway - settled;
+    long second = resident_kib() - midway;
     if (rank == 0)
-        printf("grown by %ld KiB\n", resident_kib() - settled);
+        printf("grown by %ld KiB\n", 2 * (first < second ? first : second));
 }
 
 /* As many communicators as the MPI gives, all in use at once. MPICH stops near 2048. */
